@@ -1,0 +1,26 @@
+// A batch of logits and its shape.
+#pragma once
+
+#include <logitkit/dtype.hpp>
+
+#include <cstdint>
+
+namespace logitkit {
+
+inline constexpr std::int64_t max_vocab = std::int64_t{1} << 22U;
+inline constexpr std::int64_t max_rows = INT32_MAX;
+
+/// `rows` rows of `vocab` logits, each `stride` elements after the last. Columns from `vocab` to `stride` are
+/// padding and are never read. `data` needs only the alignment of T.
+template <logit_type T>
+struct logits_view {
+  const T* data = nullptr;
+  std::int64_t rows = 0;
+  std::int64_t vocab = 0;
+  std::int64_t stride = vocab;
+};
+
+template <class T, class... Extents>
+logits_view(const T*, Extents...) -> logits_view<T>;
+
+}  // namespace logitkit

@@ -1,0 +1,63 @@
+// How calls report failure: `result` for what the host can see, `row_status` for what only the device can.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+namespace logitkit {
+
+/// The outcome of enqueueing a call. After a failure nothing has been launched.
+class [[nodiscard]] result {
+ public:
+  constexpr result() noexcept = default;
+
+  /// `message` must be a string literal that names the argument.
+  static constexpr result invalid_argument(const char* message) noexcept {
+    return {cudaErrorInvalidValue, message};
+  }
+
+  static result from_cuda(cudaError_t code) noexcept {
+    return code == cudaSuccess ? result{} : result{code, cudaGetErrorString(code)};
+  }
+
+  [[nodiscard]] constexpr bool ok() const noexcept { return code_ == cudaSuccess; }
+  constexpr explicit operator bool() const noexcept { return ok(); }
+
+  /// cudaErrorInvalidValue for a refused argument, otherwise what the CUDA runtime returned.
+  [[nodiscard]] constexpr cudaError_t code() const noexcept { return code_; }
+
+  /// What went wrong, in a string that lives as long as the program.
+  [[nodiscard]] constexpr const char* message() const noexcept { return message_; }
+
+ private:
+  constexpr result(cudaError_t code, const char* message) noexcept : code_(code), message_(message) {}
+
+  cudaError_t code_ = cudaSuccess;
+  const char* message_ = "ok";
+};
+
+/// The outcome of one row. Any status but `ok` flags the row: its token is the placeholder 0, and other rows
+/// are not affected. Where several apply, the first in this list is reported.
+enum class row_status : std::uint8_t {
+  ok = 0,
+  bad_parameter = 1,    ///< A device array holds a value outside the parameter's range.
+  bad_logit = 2,        ///< A logit is NaN or +inf.
+  nothing_to_draw = 3,  ///< Every logit is -inf.
+};
+
+constexpr const char* to_string(row_status status) noexcept {
+  switch (status) {
+    case row_status::ok:
+      return "ok";
+    case row_status::bad_parameter:
+      return "bad_parameter";
+    case row_status::bad_logit:
+      return "bad_logit";
+    case row_status::nothing_to_draw:
+      return "nothing_to_draw";
+  }
+  return "unknown";
+}
+
+}  // namespace logitkit
