@@ -1,0 +1,81 @@
+project(
+  'logitkit',
+  'cpp',
+  'cuda',
+  version: '0.1.0',
+  meson_version: '>=1.7',
+  default_options: [
+    'buildtype=release',
+    'b_ndebug=if-release',
+    'cpp_std=c++20',
+    'cuda_std=c++20',
+    # Level 3 would pass -Wpedantic through nvcc, whose generated code cannot meet it.
+    'warning_level=2',
+  ],
+)
+
+add_project_arguments('-Wpedantic', '-Wshadow', language: 'cpp')
+if get_option('werror')
+  add_project_arguments('-Werror=all-warnings', language: 'cuda')
+endif
+
+gencode_args = []
+foreach target : get_option('gpu_targets')
+  parts = target.split('_')
+  if parts.length() != 2 or parts[0] not in ['sm', 'compute'] or parts[1].version_compare('<80')
+    error(f'gpu_targets takes sm_X and compute_X with X from 80, not "@target@"')
+  endif
+  gencode_args += '-gencode=arch=compute_@0@,code=@1@'.format(parts[1], target)
+endforeach
+if gencode_args.length() == 0
+  error('gpu_targets is empty')
+endif
+# Only for linking: each target chooses what it compiles to.
+add_project_link_arguments(gencode_args, language: 'cuda')
+
+logitkit_headers_dep = declare_dependency(
+  include_directories: include_directories('include', 'detail'),
+  dependencies: dependency('cuda', modules: ['cudart_static'], include_type: 'system'),
+)
+
+fs = import('fs')
+sources = []
+foreach source : [
+  'detail/random.cu',
+  'detail/reference.cpp',
+  'detail/sample_bf16.cu',
+  'detail/sample_e4m3.cu',
+  'detail/sample_e5m2.cu',
+  'detail/sample_f16.cu',
+  'detail/sample_f32.cu',
+]
+  if fs.exists(source)
+    sources += source
+  endif
+endforeach
+
+logitkit_lib = static_library(
+  'logitkit',
+  sources,
+  cuda_args: gencode_args,
+  dependencies: logitkit_headers_dep,
+  # A parent's debug build would otherwise compile the kernels with -G.
+  override_options: meson.is_subproject() ? ['debug=false', 'optimization=3', 'b_ndebug=true'] : [],
+)
+
+logitkit_dep = declare_dependency(link_with: logitkit_lib, dependencies: logitkit_headers_dep)
+meson.override_dependency('logitkit', logitkit_dep)
+
+examples = get_option('examples').disable_auto_if(meson.is_subproject())
+tests = get_option('tests').disable_auto_if(meson.is_subproject())
+benchmarks = get_option('benchmarks').disable_auto_if(meson.is_subproject())
+
+catch2_dep = dependency('catch2-with-main', version: '>=3', required: tests, include_type: 'system')
+cli11_dep = dependency('CLI11', required: examples.allowed() ? examples : benchmarks, include_type: 'system')
+
+if tests.require(catch2_dep.found()).allowed() and fs.exists('test/meson.build')
+  subdir('test')
+endif
+if benchmarks.require(cli11_dep.found()).allowed() and fs.exists('test/bench/meson.build')
+  subdir('test/bench')
+endif
