@@ -1,0 +1,208 @@
+// Top-p by rejection: draw proposals from the whole distribution, and keep the first one in the nucleus.
+//
+// A token is in the nucleus if the mass ranked ahead of it is short of the quota. Here that mass is only
+// bracketed, which is much cheaper than finding the cutoff. A verdict needs a margin that covers every rounding,
+// so it always agrees with the cutoff; a closer call is left to the cutoff itself.
+#pragma once
+
+#include <logitkit/detail/block/row_cdf.cuh>
+#include <logitkit/random.hpp>
+
+#include <cuda/std/utility>
+
+namespace logitkit::detail {
+
+struct nucleus {
+  u64 total;       ///< The mass that p is a share of.
+  u64 goal;        ///< That share.
+  rank_t floor;    ///< Of another filter, which rejects what is below it.
+  bool keep_ties;  ///< Whether only larger values count as ahead.
+  bool has_sums;   ///< Whether the first pass kept sums, and `total` is theirs.
+};
+
+template <class Part>
+class proposals {
+ public:
+  /// Proposal i comes from bits[i].
+  __device__ proposals(const Part& part, row_scale scale, const row_cdf<Part>& cdf, const u64* bits)
+      : part_(part), scale_(scale) {
+    located_token* drawn = shared().drawn;
+    for (int i = warp_id(); i < top_p_proposals; i += Part::warps) {
+      const located_token token = cdf.locate(quota::drawn(bits[i]).of(cdf.total()));
+      if (lane_id() == 0) drawn[i] = token;
+    }
+    __syncthreads();
+    if (warp_id() == 0) {
+      // Only the block that holds a proposal has anything but 0 for it.
+      located_token& token = drawn[lane_id() % top_p_proposals];
+      const u64 word = team::sum(lane_id() < top_p_proposals ? token.rank : token.ties_before);
+      __syncwarp();
+      if (lane_id() < top_p_proposals) {
+        token.rank = word;
+      } else if (lane_id() < 2 * top_p_proposals) {
+        token.ties_before = static_cast<int>(word);
+      }
+      if (lane_id() < 2 * batch) shared().sums[lane_id()] = 0;
+    }
+    __syncthreads();
+  }
+
+  /// The token of the first proposal from a cutoff up, or -1.
+  [[nodiscard]] __device__ int first_kept(rank_t cutoff) const {
+    const int first = first_bit(from(cutoff));
+    return first < 0 ? -1 : token_of_rank(shared().drawn[first].rank);
+  }
+
+  /// The token of the first proposal in the nucleus, or -1 if there is none or the call is too close.
+  [[nodiscard]] __device__ int first_surely_in(const nucleus& set) const {
+    const units unit(set, part_.vocab());
+    u32 alive = from(set.floor);
+    // Nothing but the rest of the row can be ahead of a token, which settles a heavy one for free.
+    u32 accepted = alive & each([&](const located_token& token) {
+      return units::whole - min(unit.of(weight_of(token)), units::whole) + unit.margin < unit.goal;
+    });
+#pragma unroll 1
+    for (int first = 0; first < top_p_proposals; first += batch) {
+      const u32 members = low_bits(batch) << static_cast<u32>(first);
+#pragma unroll 1
+      for (int pass = set.has_sums ? 0 : 1; pass < 2; ++pass) {
+        const u32 before_accepted = (accepted - 1) & ~accepted;
+        const u32 pending = alive & members & before_accepted;
+        if (pending == 0) break;
+        const verdicts found = judge(set, unit, first, pending, pass == 0);
+        accepted |= found.accepted & pending;
+        alive &= ~(found.rejected & pending);
+      }
+      if ((alive & members) != 0) {
+        const int winner = first_bit(alive);
+        return first_bit(accepted) == winner ? token_of_rank(shared().drawn[winner].rank) : -1;
+      }
+    }
+    return -1;
+  }
+
+ private:
+  // Proposals judged in one pass. At p = 0.9 a second batch is needed once in 10,000 rows.
+  static constexpr int batch = 4;
+
+  struct shared_state {
+    located_token drawn[top_p_proposals];
+    u32 sums[2 * batch];  // For each proposal the mass known to be ahead, then the mass that may be.
+  };
+
+  struct verdicts {
+    u32 accepted;
+    u32 rejected;
+  };
+
+  // Brackets are kept in 32 bits, where warps add in one instruction.
+  struct units {
+    static constexpr u32 whole = 1U << 30U;
+    float per_weight;
+    u32 goal;
+    // Weights that are computed by way of a group's maximum differ from direct ones by under 2^-17 of
+    // themselves, and each slice and group is rounded by half a unit.
+    u32 margin;
+
+    __device__ units(const nucleus& set, int vocab)
+        : per_weight(whole * unit_mass / static_cast<float>(set.total)),
+          goal(of(static_cast<float>(set.goal) / unit_mass)),
+          margin((whole >> 16U) + (vocab / Part::items) + (vocab / group_tokens)) {}
+
+    [[nodiscard]] __device__ u32 of(float weight) const { return __float2uint_rn(weight * per_weight); }
+  };
+
+  __device__ static shared_state& shared() {
+    __shared__ shared_state storage;
+    return storage;
+  }
+
+  // A bit for each proposal.
+  template <class Predicate>
+  __device__ static u32 each(Predicate holds) {
+    return ballot(holds(shared().drawn[lane_id() % top_p_proposals])) & low_bits(top_p_proposals);
+  }
+
+  __device__ static u32 from(rank_t floor) {
+    return each([&](const located_token& token) { return token.rank >= floor; });
+  }
+
+  [[nodiscard]] __device__ float weight_of(const located_token& token) const {
+    return scale_.weights().weight(value_of(key_of_rank(token.rank)));
+  }
+
+  // With `sparing`, only groups that hide much mass behind their maximum are read again.
+  [[nodiscard]] __device__ verdicts judge(const nucleus& set, const units& unit, int first, u32 pending,
+                                          bool sparing) const {
+    const weigher weights = scale_.weights();
+    // A token is ahead from key[i] up if it comes before the proposal's group, and from the next key otherwise.
+    u32 key[batch];
+    int ties_end[batch];
+    u32 lowest = UINT32_MAX;
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+      const rank_t rank = shared().drawn[first + i].rank;
+      key[i] = (pending >> static_cast<u32>(first + i) & 1U) != 0 ? key_of_rank(rank) : infinity_key - 1;
+      ties_end[i] = set.keep_ties ? 0 : token_of_rank(rank) & -group_tokens;
+      lowest = min(lowest, key[i]);
+    }
+    const auto ahead_from = [&](int i, int token) { return key[i] + (token < ties_end[i] ? 0 : 1); };
+
+    u32 sums[2 * batch] = {};
+    const auto needs_reading = [&](int group) {
+      const u32 top = part_.key_bound(group);
+      if (top < lowest) return false;
+      if (!sparing) return true;
+      const float heaviest = weights.weight(value_of(top));
+      const u32 hidden = unit.of(heaviest * (part_.group_sum(group) - 1.0F));
+      if (hidden >= units::whole / 256) return true;
+#pragma unroll
+      for (int i = 0; i < batch; ++i) {
+        if (top < ahead_from(i, part_.first_token(group))) continue;
+        sums[i] += unit.of(heaviest);
+        sums[batch + i] += hidden;
+      }
+      return false;
+    };
+    part_.revisit(needs_reading, [&](const typename Part::slice_t& values) {
+      float least[batch];
+      float ahead[batch] = {};
+#pragma unroll
+      for (int i = 0; i < batch; ++i) least[i] = value_of(ahead_from(i, values.first));
+#pragma unroll
+      for (const float x : values.values) {
+        const float weight = weights.weight(x);
+#pragma unroll
+        for (int i = 0; i < batch; ++i) {
+          if (ieee::at_least(x, least[i])) ahead[i] += weight;
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < batch; ++i) sums[i] += unit.of(ahead[i]);
+    });
+
+    u32 own = 0;
+#pragma unroll
+    for (int i = 0; i < 2 * batch; ++i) {
+      const u32 sum = __reduce_add_sync(all_lanes, sums[i]);
+      if (lane_id() == i) own = sum;
+    }
+    if (own != 0) atomicAdd(&shared().sums[lane_id()], own);
+    return from_first_warp([&] { return conclude(set, unit, first); });
+  }
+
+  [[nodiscard]] __device__ verdicts conclude(const nucleus& set, const units& unit, int first) const {
+    const u32 own = lane_id() < 2 * batch ? cuda::std::exchange(shared().sums[lane_id()], 0U) : 0;
+    const auto sum = static_cast<u32>(team::sum(own));
+    const located_token& token = shared().drawn[first + (lane_id() % batch)];
+    const u32 known = sum + (set.keep_ties ? 0 : unit.of(weight_of(token) * static_cast<float>(token.ties_before)));
+    const u32 possible = known + __shfl_down_sync(all_lanes, sum, batch);
+    const auto bits = [&](bool holds) { return (ballot(holds) & low_bits(batch)) << static_cast<u32>(first); };
+    return {bits(possible + unit.margin < unit.goal), bits(known > unit.goal + unit.margin)};
+  }
+
+  const Part& part_;
+  row_scale scale_;
+};
+
+}  // namespace logitkit::detail

@@ -1,0 +1,110 @@
+// Launches a kernel that gives each row a team of blocks.
+#pragma once
+
+#include <logitkit/detail/launch_plan.hpp>
+#include <logitkit/result.hpp>
+
+#include <array>
+#include <atomic>
+
+namespace logitkit::detail {
+
+struct team_config {
+  cudaLaunchAttribute cluster{};
+  cudaLaunchConfig_t config{};
+
+  team_config(std::int64_t rows, int team, int threads, int dynamic_shared, cudaStream_t stream) {
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {static_cast<unsigned>(team), 1, 1};
+    config.gridDim = static_cast<unsigned>(rows * team);
+    config.blockDim = static_cast<unsigned>(threads);
+    config.dynamicSmemBytes = dynamic_shared;
+    config.stream = stream;
+    config.attrs = &cluster;
+    config.numAttrs = team > 1 ? 1 : 0;
+  }
+  team_config(const team_config&) = delete;
+  team_config& operator=(const team_config&) = delete;
+  ~team_config() = default;
+};
+
+/// Finds a kernel's limits on each device once, and launches it within them.
+template <class Arguments>
+class team_launcher {
+ public:
+  using kernel_t = void (*)(Arguments);
+
+  constexpr team_launcher(kernel_t kernel, int threads) : kernel_(kernel), threads_(threads) {}
+
+  /// For the current device.
+  cudaError_t find_limits(kernel_limits& limits) {
+    int device = 0;
+    if (const cudaError_t error = cudaGetDevice(&device); error != cudaSuccess) return error;
+    if (device >= cached_devices) return query(device, limits);
+    std::atomic<packed_limits>& known = known_[device];
+    if (const packed_limits packed = known.load(std::memory_order_relaxed); packed.multiprocessors != 0) {
+      limits = {packed.multiprocessors, packed.max_team, packed.max_dynamic_shared};
+      return cudaSuccess;
+    }
+    if (const cudaError_t error = query(device, limits); error != cudaSuccess) return error;
+    known.store({static_cast<std::int16_t>(limits.multiprocessors), static_cast<std::int16_t>(limits.max_team),
+                 limits.max_dynamic_shared}, std::memory_order_relaxed);
+    return cudaSuccess;
+  }
+
+  cudaError_t launch(std::int64_t rows, const launch_plan& plan, const kernel_limits& limits,
+                     const Arguments& arguments, cudaStream_t stream) const {
+    // Kernel attributes die with the context, so they are not cached. Most launches need none.
+    if (plan.dynamic_shared() > always_allowed_shared || plan.team > portable_team) {
+      if (const cudaError_t error = opt_in(limits); error != cudaSuccess) return error;
+    }
+    const team_config shape(rows, plan.team, threads_, plan.dynamic_shared(), stream);
+    return cudaLaunchKernelEx(&shape.config, kernel_, arguments);
+  }
+
+ private:
+  static constexpr int cached_devices = 64;
+  static constexpr int portable_team = 8;
+  // What the default limit of 48 KB leaves beside the static shared memory of any policy.
+  static constexpr int always_allowed_shared = 8 << 10;
+
+  struct alignas(8) packed_limits {
+    std::int16_t multiprocessors;
+    std::int16_t max_team;
+    std::int32_t max_dynamic_shared;
+  };
+
+  // Always to the same values, so that threads cannot undo each other's.
+  [[nodiscard]] cudaError_t opt_in(const kernel_limits& limits) const {
+    const cudaError_t error =
+        cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, limits.max_dynamic_shared);
+    if (error != cudaSuccess || limits.max_team <= portable_team) return error;
+    return cudaFuncSetAttribute(kernel_, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+  }
+
+  cudaError_t query(int device, kernel_limits& limits) const {
+    cudaFuncAttributes compiled{};
+    int shared = 0;
+    cudaError_t error = cudaFuncGetAttributes(&compiled, kernel_);
+    if (error == cudaSuccess) error = cudaDeviceGetAttribute(&shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    if (error == cudaSuccess) error = cudaDeviceGetAttribute(&limits.multiprocessors, cudaDevAttrMultiProcessorCount, device);
+    limits.max_dynamic_shared = shared - static_cast<int>(compiled.sharedSizeBytes);
+    limits.max_team = 1;
+    // What counts is the code that was loaded: compute_80 PTX has no clusters on any device.
+    if (error != cudaSuccess || compiled.ptxVersion < 90) return error;
+
+    limits.max_team = max_blocks_per_row;
+    const team_config largest(1, 1, threads_, limits.max_dynamic_shared, nullptr);
+    int possible = 0;
+    error = opt_in(limits);
+    if (error == cudaSuccess) error = cudaOccupancyMaxPotentialClusterSize(&possible, kernel_, &largest.config);
+    limits.max_team = std::clamp(possible, 1, max_blocks_per_row);
+    return error;
+  }
+
+  kernel_t kernel_;
+  int threads_;
+  std::array<std::atomic<packed_limits>, cached_devices> known_{};
+};
+
+}  // namespace logitkit::detail

@@ -1,0 +1,21 @@
+// The random bits of one draw.
+#pragma once
+
+#include <logitkit/detail/geometry.hpp>
+#include <logitkit/random.hpp>
+
+#include <curand_philox4x32_x.h>
+
+namespace logitkit::detail {
+
+__device__ __forceinline__ u64 random_bits(const random_source& source, int row, int draw) {
+  if (source.injected_bits != nullptr) return source.injected_bits[(std::int64_t{row} * draws_per_token) + draw];
+  if (source.states == nullptr) return 0;
+  const random_state state = source.states[row];
+  const uint4 counter{static_cast<u32>(state.position), static_cast<u32>(state.position >> 32U), state.stream,
+                      static_cast<u32>(source.purpose) << 16U | static_cast<u32>(draw)};
+  const uint4 words = curand_Philox4x32_10(counter, {static_cast<u32>(state.seed), static_cast<u32>(state.seed >> 32U)});
+  return u64{words.y} << 32U | words.x;
+}
+
+}  // namespace logitkit::detail
