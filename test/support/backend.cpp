@@ -1,0 +1,31 @@
+#include "support/backend.hpp"
+
+#include <cuda_runtime_api.h>
+#include <catch2/catch_test_macros.hpp>
+
+#include <cstdlib>
+#include <string_view>
+
+namespace logitkit::test {
+namespace {
+
+// The byte is never freed: while it lives the driver keeps its pool of small allocations mapped, which spares
+// each of the suite's thousands of batches a trip to the operating system.
+cudaError_t open_gpu() {
+  void* byte = nullptr;
+  return cudaMalloc(&byte, 1);
+}
+
+}  // namespace
+
+void require_gpu() {
+  static const cudaError_t opened = open_gpu();
+  if (opened == cudaSuccess) return;
+  const char* const required = std::getenv("LOGITKIT_REQUIRE_GPU");
+  if (required != nullptr && std::string_view(required) == "1") {
+    FAIL("LOGITKIT_REQUIRE_GPU is 1, but there is no usable GPU: " << cudaGetErrorString(opened));
+  }
+  SKIP("no usable GPU: " << cudaGetErrorString(opened));
+}
+
+}  // namespace logitkit::test

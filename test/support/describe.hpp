@@ -1,0 +1,38 @@
+// Text for failure messages, precise enough to rebuild the case from.
+#pragma once
+
+#include <iomanip>
+#include <limits>
+#include <ostream>
+#include <sstream>
+#include <string>
+
+#include "support/staged_batch.hpp"
+
+namespace logitkit {
+
+std::ostream& operator<<(std::ostream& out, row_status status);
+std::ostream& operator<<(std::ostream& out, const random_state& state);
+std::ostream& operator<<(std::ostream& out, const launch_options& options);
+
+namespace reference {
+std::ostream& operator<<(std::ostream& out, const row_params& params);
+}  // namespace reference
+
+namespace test {
+
+std::ostream& operator<<(std::ostream& out, const token_bits& bits);
+std::ostream& operator<<(std::ostream& out, const memory_layout& layout);
+std::ostream& operator<<(std::ostream& out, const run_options& options);
+
+/// Joins the parts, with enough digits to read a float back exactly.
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream out;
+  out << std::setprecision(std::numeric_limits<float>::max_digits10);
+  (out << ... << parts);
+  return out.str();
+}
+
+}  // namespace test
+}  // namespace logitkit

@@ -1,0 +1,43 @@
+// Rows and parameters for generated tests, leaning towards the awkward.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "support/dice.hpp"
+#include "support/staged_batch.hpp"
+
+namespace logitkit::test {
+
+struct shaped_row {
+  std::string_view shape;
+  logit_row logits;
+  /// About how far apart the logits are. At a temperature near it, cutoffs fall on tokens that can be drawn.
+  float spread = 1;
+};
+
+/// The names of the shapes that leave something to draw.
+std::vector<std::string_view> row_shapes();
+
+/// `shape` is one of `row_shapes()`, or "NaN", "+inf" or "all -inf".
+shaped_row make_row(std::string_view shape, std::int64_t vocab, const dtype& type, dice& random);
+
+/// Valid parameters, with every mix of filters and switches.
+row_params random_params(const shaped_row& row, dice& random);
+
+/// Puts one parameter out of its range.
+void spoil(row_params& params, dice& random);
+
+/// Moves top-p or min-p onto a token's boundary, or to just beyond the tolerance on either side of it.
+void move_to_boundary(row_params& params, const sampler& subject, const logit_row& logits, std::int64_t slot,
+                      dice& random);
+
+/// Any seed and stream, and a position that is often about to carry.
+random_state any_state(dice& random);
+
+token_bits any_bits(dice& random);
+
+memory_layout random_layout(dice& random);
+
+}  // namespace logitkit::test

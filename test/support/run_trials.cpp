@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <exception>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "support/describe.hpp"
+#include "support/judge.hpp"
+#include "support/trial.hpp"
+
+namespace logitkit::test {
+namespace {
+
+constexpr auto probe_names =
+    std::to_array({"nothing", "the last kept", "the first dropped", "the last kept, by the fallback",
+                   "the first dropped, by the fallback", "all zeros", "all ones"});
+
+token_bits bits_for(probe aim, const judge& row, dice& random) {
+  token_bits bits = any_bits(random);
+  if (aim == probe::all_zeros || aim == probe::all_ones) {
+    bits.fill(aim == probe::all_ones ? UINT64_MAX : 0);
+    return bits;
+  }
+  if (aim == probe::philox || row.expected().status() != row_status::ok) return bits;
+
+  // A sampler that keeps one token too many draws the first dropped; one that keeps too few misses the last.
+  const std::size_t kept = row.expected().kept().size();
+  const bool at_dropped = aim == probe::first_dropped || aim == probe::first_dropped_by_fallback;
+  const std::size_t rank = at_dropped && kept < row.expected().ranking().size() ? kept : kept - 1;
+  const std::optional<prefix_bounds> proposed = row.proposed();
+  if (!proposed || proposed->least <= kept) {
+    bits.front() = row.aim(rank, rank + 1);
+    return bits;
+  }
+
+  const bool fall_back = aim == probe::last_kept_by_fallback || aim == probe::first_dropped_by_fallback;
+  const std::int64_t rejected = fall_back ? top_p_proposals : random.between(0, top_p_proposals - 1);
+  const std::size_t dropped =
+      kept - 1 + random.log_between(1, static_cast<std::int64_t>(proposed->least - kept));
+  std::fill_n(bits.begin(), rejected, row.aim(dropped, proposed->least));
+  bits[rejected] = row.aim(rank, fall_back ? rank + 1 : proposed->least);
+  return bits;
+}
+
+// Keeps the first few failures in full, and counts the rest by sampler.
+class failure_log {
+ public:
+  void add(const std::string& sampler_name, const std::string& failure) {
+    const std::scoped_lock lock(mutex_);
+    if (++counts_[sampler_name] <= shown_per_sampler) shown_ += failure + '\n';
+  }
+
+  [[nodiscard]] std::string report() const {
+    std::string all = shown_;
+    for (const auto& [name, count] : counts_) all += text(name, ": ", count, " failures\n");
+    return all;
+  }
+
+ private:
+  static constexpr int shown_per_sampler = 4;
+  std::mutex mutex_;
+  std::map<std::string, int> counts_;
+  std::string shown_;
+};
+
+class trial_runner {
+ public:
+  trial_runner(const trial& plan, failure_log& log) : plan_(plan), log_(log), runs_(plan.runs) {
+    dice random(~plan.seed);
+    for (std::int64_t slot = 0; slot < std::ssize(plan.rows); ++slot) {
+      judges_.emplace_back(plan.subject.expected(plan.rows[slot].logits, plan.params[slot], slot));
+    }
+    for (probed_run& run : runs_) {
+      run.options.inject = run.aim != probe::philox;
+      std::vector<request>& requests = requests_.emplace_back();
+      for (const judge& row : judges_) {
+        requests.push_back({row.expected().params(), any_state(random), bits_for(run.aim, row, random)});
+      }
+    }
+  }
+
+  void run() {
+    const std::vector<outcome> outcomes = launch_all();
+    for (std::size_t slot = 0; slot < judges_.size(); ++slot) {
+      // One report a row, which says whether its other runs failed too.
+      std::string first;
+      std::string failed_runs;
+      for (std::size_t index = 0; index < outcomes.size(); ++index) {
+        const std::string fault = find_fault(index, slot, outcomes[index]);
+        if (fault.empty()) continue;
+        if (first.empty()) first = heading(index) + fault;
+        failed_runs += text(' ', index);
+      }
+      if (!first.empty()) log_.add(plan_.subject.name, text(first, "\n  failed runs:", failed_runs));
+    }
+  }
+
+ private:
+  std::vector<outcome> launch_all() {
+    std::vector<logit_row> logits(plan_.rows.size());
+    std::ranges::transform(plan_.rows, logits.begin(), &shaped_row::logits);
+
+    // One trial at a time has the GPU, so that the first fault logged is the one that broke the context.
+    static std::mutex gpu;
+    std::unique_lock lock(gpu, std::defer_lock);
+    if (plan_.subject.where == backend::gpu) lock.lock();
+
+    std::vector<outcome> outcomes;
+    std::size_t index = 0;
+    try {
+      staged_batch batch(plan_.subject, logits, plan_.layout);
+      for (std::size_t next = 0; next < runs_.size(); ++next) {
+        index = next;
+        outcomes.push_back(batch.run(requests_[index], runs_[index].options));
+      }
+      batch.require_inputs_unchanged();
+    } catch (const std::exception& error) {
+      log_.add(plan_.subject.name, text(heading(index), "\n  ", error.what()));
+    }
+    return outcomes;
+  }
+
+  [[nodiscard]] std::string heading(std::size_t index) const {
+    return text(plan_.subject.name, ", seed ", plan_.seed, ", ", plan_.rows.size(), " x ",
+                plan_.rows.front().logits.size(), ", ", plan_.layout, "\n  run ", index, ": ",
+                runs_[index].options, ", aimed at ", probe_names[static_cast<std::size_t>(runs_[index].aim)]);
+  }
+
+  [[nodiscard]] std::string find_fault(std::size_t index, std::size_t slot, const outcome& got) const {
+    const run_options& options = runs_[index].options;
+    const request& asked = requests_[index][slot];
+    const judge& row = judges_[slot];
+    const token_bits bits =
+        options.inject ? asked.injected : reference::random_bits(asked.state, options.purpose);
+    random_state next = asked.state;
+    if (options.advance) ++next.position;
+
+    std::string fault;
+    if (got.status[slot] != row.expected().status()) {
+      fault = text("status ", got.status[slot], ", expected ", row.expected().status());
+    } else if (got.states[slot] != next) {
+      fault = text("state ", got.states[slot], ", expected ", next);
+    } else if (!row.allows(got.tokens[slot], bits)) {
+      fault = text("token ", row.describe_token(got.tokens[slot]), ", expected ",
+                   row.describe_token(row.expected().draw(bits)));
+    } else {
+      return {};
+    }
+    return text("\n  row ", slot, " (", plan_.rows[slot].shape, "): ", asked.params, "\n  ", fault, "\n  ",
+                row.describe_cutoff(), "\n  ", bits);
+  }
+
+  const trial& plan_;
+  failure_log& log_;
+  std::vector<probed_run> runs_;
+  std::vector<judge> judges_;
+  std::vector<std::vector<request>> requests_;  // By run, then by row.
+};
+
+}  // namespace
+
+std::string run_trials(std::size_t count, const std::function<trial(std::size_t)>& make_trial) {
+  failure_log log;
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t index = next++; index < count; index = next++)
+      trial_runner(make_trial(index), log).run();
+  };
+  // The cap bounds the memory that trials on the longest rows hold at once.
+  std::vector<std::thread> workers(std::clamp(std::thread::hardware_concurrency(), 1U, 16U));
+  for (std::thread& worker : workers) worker = std::thread(work);
+  for (std::thread& worker : workers) worker.join();
+  return log.report();
+}
+
+}  // namespace logitkit::test

@@ -1,0 +1,56 @@
+// Every implementation of `sample` under test: each dtype, functor, policy and set of compiler flags.
+#pragma once
+
+#include <logitkit/reference.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "support/backend.hpp"
+#include "support/call.hpp"
+#include "support/dtype.hpp"
+
+namespace logitkit::test {
+
+struct sampler {
+  std::string name;
+  backend where;
+  dtype type;
+  std::function<result(const call&)> launch;
+  /// The host's copy of the functor. Empty for none.
+  std::function<float(float, std::int32_t, std::int32_t)> functor{};
+  /// The functor reads the row index, so moving a row changes it.
+  bool depends_on_slot = false;
+
+  /// What the reference makes of `logits` in row `slot`, once they are rounded to this sampler's type.
+  [[nodiscard]] reference::distribution expected(const logit_row& logits, const reference::row_params& params,
+                                                 std::int64_t slot = 0) const;
+};
+
+/// The compiled library's `sample`, or its mirror in the reference.
+template <logit_type T>
+sampler sampler_for(backend where) {
+  const auto on_gpu = [](const call& args) {
+    return sample(args.logits<T>(), args.params, args.random, args.outputs, args.options, args.stream);
+  };
+  const auto on_cpu = [](const call& args) {
+    return reference::sample(args.logits<T>(), args.params, args.random, args.outputs);
+  };
+  const dtype& type = dtype_of<T>();
+  return {std::string(type.name), where, type, where == backend::gpu ? +on_gpu : +on_cpu};
+}
+
+/// Other builds of a kernel that the library has too. Each must give the library's very bits.
+std::vector<sampler> retuned_samplers();
+
+std::vector<sampler> all_samplers(backend where);
+
+/// Those without a functor whose type holds `values`.
+std::vector<sampler> plain_samplers(backend where, const logit_row& values = {});
+
+/// A spread of cluster sizes and summary limits, the library's own choice first. The reference has just that.
+std::vector<launch_options> launch_shapes(backend where);
+
+}  // namespace logitkit::test
