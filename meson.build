@@ -38,9 +38,7 @@ logitkit_headers_dep = declare_dependency(
   dependencies: dependency('cuda', modules: ['cudart_static'], include_type: 'system'),
 )
 
-fs = import('fs')
-sources = []
-foreach source : [
+logitkit_sources = files(
   'detail/random.cu',
   'detail/reference.cpp',
   'detail/sample_bf16.cu',
@@ -48,15 +46,11 @@ foreach source : [
   'detail/sample_e5m2.cu',
   'detail/sample_f16.cu',
   'detail/sample_f32.cu',
-]
-  if fs.exists(source)
-    sources += source
-  endif
-endforeach
+)
 
 logitkit_lib = static_library(
   'logitkit',
-  sources,
+  logitkit_sources,
   cuda_args: gencode_args,
   dependencies: logitkit_headers_dep,
   # A parent's debug build would otherwise compile the kernels with -G.
@@ -66,16 +60,28 @@ logitkit_lib = static_library(
 logitkit_dep = declare_dependency(link_with: logitkit_lib, dependencies: logitkit_headers_dep)
 meson.override_dependency('logitkit', logitkit_dep)
 
-examples = get_option('examples').disable_auto_if(meson.is_subproject())
-tests = get_option('tests').disable_auto_if(meson.is_subproject())
-benchmarks = get_option('benchmarks').disable_auto_if(meson.is_subproject())
+examples_option = get_option('examples').disable_auto_if(meson.is_subproject())
+tests_option = get_option('tests').disable_auto_if(meson.is_subproject())
+benchmarks_option = get_option('benchmarks').disable_auto_if(meson.is_subproject())
 
-catch2_dep = dependency('catch2-with-main', version: '>=3', required: tests, include_type: 'system')
-cli11_dep = dependency('CLI11', required: examples.allowed() ? examples : benchmarks, include_type: 'system')
+# Two parts need CLI11, and the stricter of their options decides whether it is required.
+cli11_option = examples_option.enabled() or benchmarks_option.disabled() ? examples_option : benchmarks_option
+cli11_dep = dependency('CLI11', required: cli11_option, include_type: 'system')
+catch2_dep = dependency('catch2-with-main', version: '>=3', required: tests_option, include_type: 'system')
 
-if tests.require(catch2_dep.found()).allowed() and fs.exists('test/meson.build')
-  subdir('test')
+if examples_option.allowed()
+  subdir('examples')
 endif
-if benchmarks.require(cli11_dep.found()).allowed() and fs.exists('test/bench/meson.build')
+if tests_option.allowed()
+  python = find_program('python3')
+  subdir('test/headers')
+  if catch2_dep.found()
+    subdir('test')
+  endif
+  if examples_option.allowed()
+    subdir('test/cli')
+  endif
+endif
+if benchmarks_option.allowed() and cli11_dep.found() and import('fs').exists('test/bench/meson.build')
   subdir('test/bench')
 endif
