@@ -1,0 +1,99 @@
+"""Running the tests that Meson lists, and counting test cases where Meson would count programs."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import TypedDict
+from xml.etree import ElementTree
+
+import fetch
+from build import Build
+from process import Command, output_of
+
+SKIP_EXIT_CODE = 77
+
+
+class MesonTest(TypedDict):
+    name: str
+    cmd: list[str]
+    env: dict[str, str]
+    workdir: str | None
+    suite: list[str]
+    protocol: str
+
+
+def execute(test: MesonTest, arguments: Command, *, discard_stdout: bool = False) -> int:
+    return subprocess.run(
+        [*test["cmd"], *arguments],
+        env=os.environ | test["env"],
+        cwd=test["workdir"],
+        stdout=subprocess.DEVNULL if discard_stdout else None,
+        stderr=sys.stdout,
+        check=False,
+    ).returncode
+
+
+def attributes(report: Path, tag: str) -> dict[str, str]:
+    """The attributes of a report's summary element; none if the program died before writing it."""
+    try:
+        element = ElementTree.parse(report).find(tag)
+    except (OSError, ElementTree.ParseError):
+        return {}
+    return {} if element is None else element.attrib
+
+
+def run_catch2(test: MesonTest, report: Path) -> tuple[int, Counter[str]]:
+    # Standard output carries TAP for Meson, a line for every assertion.
+    reporters = [f"--reporter=xml::out={report}", "--reporter=compact::out=%stderr"]
+    code = execute(test, reporters, discard_stdout=True)
+    cases = attributes(report, "OverallResultsCases")
+    names = {"passed": "successes", "failed": "failures", "skipped": "skips"}
+    return code, Counter({outcome: int(cases.get(name, 0)) for outcome, name in names.items()})
+
+
+def run_pytest(test: MesonTest, report: Path) -> tuple[int, Counter[str]]:
+    code = execute(test, [f"--junit-xml={report}"])
+    cases = attributes(report, "testsuite")
+    total, failures, errors, skipped = (
+        int(cases.get(n, 0)) for n in ("tests", "failures", "errors", "skipped")
+    )
+    return code, Counter(
+        passed=total - failures - errors - skipped, failed=failures + errors, skipped=skipped
+    )
+
+
+def run_one(test: MesonTest, report: Path) -> Counter[str]:
+    print(f"== {test['name']}", flush=True)
+    if test["protocol"] == "tap":
+        code, outcomes = run_catch2(test, report)
+    elif "logitkit:pytest" in test["suite"]:
+        code, outcomes = run_pytest(test, report)
+    else:
+        code = execute(test, [])
+        if code == SKIP_EXIT_CODE:
+            return Counter(skipped=1)
+        outcomes = Counter(passed=int(code == 0))
+    if not outcomes["failed"] and (code != 0 or outcomes.total() == 0):
+        print(f"{test['name']} crashed or ran nothing (exit code {code})", flush=True)
+        outcomes["failed"] = 1
+    return outcomes
+
+
+def run_all(build: Build, *, require_gpu: bool) -> bool:
+    fetch.python_packages("test")
+    build.everything()
+    if require_gpu:
+        os.environ["LOGITKIT_REQUIRE_GPU"] = "1"
+    tests: list[MesonTest] = json.loads(
+        output_of([fetch.BIN / "meson", "introspect", "--tests", build.directory])
+    )
+    outcomes: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as reports:
+        for index, test in enumerate(tests):
+            outcomes.update(run_one(test, Path(reports) / f"{index}.xml"))
+    print(f"{outcomes['passed']} passed, {outcomes['failed']} failed, {outcomes['skipped']} skipped")
+    return outcomes["failed"] == 0
