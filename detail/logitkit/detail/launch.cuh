@@ -15,8 +15,8 @@ struct team_config {
 
   team_config(std::int64_t rows, int team, int threads, int dynamic_shared, cudaStream_t stream) {
     cluster.id = cudaLaunchAttributeClusterDimension;
-    cluster.val.clusterDim = {static_cast<unsigned>(team), 1, 1};
-    config.gridDim = static_cast<unsigned>(rows * team);
+    cluster.val.clusterDim = {1, static_cast<unsigned>(team), 1};
+    config.gridDim = {static_cast<unsigned>(rows), static_cast<unsigned>(team)};
     config.blockDim = static_cast<unsigned>(threads);
     config.dynamicSmemBytes = dynamic_shared;
     config.stream = stream;

@@ -40,7 +40,7 @@ constexpr launch_plan plan_launch(std::int64_t rows, int vocab, int item_bytes, 
   const int groups = (vocab + group_tokens - 1) / group_tokens;
   const int wanted = options.blocks_per_row > 0 ? options.blocks_per_row : preferred_team(rows, groups, item_bytes, limits);
   launch_plan plan;
-  plan.team = static_cast<int>(std::min<std::int64_t>({wanted, limits.max_team, INT32_MAX / rows}));
+  plan.team = std::min(wanted, limits.max_team);
   plan.shape.groups = (groups + plan.team - 1) / plan.team;
 
   int budget = limits.max_dynamic_shared - inbox_bytes(plan.team);

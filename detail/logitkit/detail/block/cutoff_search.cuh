@@ -61,7 +61,8 @@ __device__ rank_t floor_from_summaries(const Part& part, row_scale scale, rank_t
 }
 
 template <class Part>
-__device__ bracket narrow_by_tokens(const Part& part, row_scale scale, bracket from, measure by, bool first_round) {
+__device__ __noinline__ bracket narrow_by_tokens(const Part& shared_part, row_scale scale, bracket from, measure by, bool first_round) {
+  const Part part = copy_of_shared(shared_part);
   const weigher weights = scale.weights();
   return narrow<Part::threads>(from, by, first_round, [&](auto bin_of) {
     part.revisit(from.inside, [&](const typename Part::slice_t& values) {
@@ -95,7 +96,7 @@ __device__ rank_t cutoff_among_ties(const Part& part, row_scale scale, bracket t
 /// The rank at which a window's tokens reach a quota, or the window's floor if they fall short. Set
 /// `likely_few` if they may well fit on the shortlist.
 template <class Part>
-__device__ __noinline__ rank_t find_cutoff(Part part, row_scale scale, window inside, measure by, quota goal,
+__device__ __noinline__ rank_t find_cutoff(const Part& part, row_scale scale, window inside, measure by, quota goal,
                                            bool likely_few) {
   bracket found{inside, goal, 0};
   for (bool first_round = true;; first_round = false) {

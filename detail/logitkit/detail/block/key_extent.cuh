@@ -15,7 +15,7 @@ class key_extent {
   /// Leaves every warp's extent where `collect` finds it after a barrier.
   __device__ void publish() const {
     const uint2 extent{__reduce_min_sync(all_lanes, low_), __reduce_max_sync(all_lanes, high_)};
-    if (lane_id() == 0) of_warps()[warp_id()] = extent;
+    if (lane_id() == 0) of_warps()[threadIdx.x / warp_threads] = extent;
   }
 
   /// For a whole warp.

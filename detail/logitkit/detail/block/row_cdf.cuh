@@ -71,7 +71,8 @@ class row_cdf {
     return sum;
   }
 
-  __device__ __noinline__ static u64 segment_from_logits(Part part, row_scale scale, rank_t floor) {
+  __device__ __noinline__ static u64 segment_from_logits(const Part& shared_part, row_scale scale, rank_t floor) {
+    const Part part = copy_of_shared(shared_part);
     tally::clear<Part::threads>();
     const int shift = segment_shift(part);
     part.revisit(scale.down_to(floor), [&](const slice_t& values) {

@@ -33,13 +33,13 @@ class row_part {
     int near_token;
   };
 
-  __device__ row_part(const logits_view<T>& logits, part_shape shape, int row, float scale, const Functor& functor)
+  __device__ row_part(const logits_view<T>& logits, part_shape shape, int row, const Functor& functor)
       : shape_(shape),
         vocab_(static_cast<int>(logits.vocab)),
         begin_(team::rank() * shape.groups * group_tokens),
-        reader_(logits.data + (row * logits.stride), vocab_, min(vocab_, begin_ + (shape.groups * group_tokens)), row,
-                scale, functor) {}
+        reader_(logits.data + (row * logits.stride), vocab_, min(vocab_, begin_ + (shape.groups * group_tokens)), row, functor) {}
 
+  [[nodiscard]] __device__ reader_t& reader() { return reader_; }
   [[nodiscard]] __device__ const reader_t& reader() const { return reader_; }
   [[nodiscard]] __device__ int vocab() const { return vocab_; }
   [[nodiscard]] __device__ int groups() const { return max(0, reader_.end() - begin_ + group_tokens - 1) / group_tokens; }
@@ -70,18 +70,21 @@ class row_part {
   /// The first pass. The summaries can be read after the next barrier. Only a fine part can keep sums.
   __device__ peak summarise(tile next, bool keep_sums, tempering by) const {
     if (!is_fine()) {
+#pragma unroll 1
       for (int cell = thread_id(); cell < cells(); cell += threads) maxima()[cell] = 0;
       __syncthreads();
     }
+    const int ahead_of_warp = warp_id() * warp_threads * items;
     peak best{0, 0};
     for (int base = begin_;;) {
 #pragma unroll
       for (const auto& raw : next.slices) {
-        if (raw.first - (lane_id() * items) >= reader_.end()) return best;
-        const u32 key = summarise_group(reader_.unpack(raw), keep_sums, by);
-        if (key > best.key) best = {key, raw.first};
+        if (base + ahead_of_warp >= reader_.end()) return best;
+        const int first = base + (thread_id() * items);
+        const u32 key = summarise_group(reader_.unpack(raw, first), keep_sums, by);
+        if (key > best.key) best = {key, first};
+        base += threads * items;
       }
-      base += Policy::loads_per_thread * threads * items;
       next = fetch_tile(base);
     }
   }

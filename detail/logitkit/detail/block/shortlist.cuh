@@ -53,6 +53,7 @@ __device__ int list_own_tokens(const Part& part, window inside, key_extent& exte
   });
   __syncthreads();
   const int count = listed;
+#pragma unroll 1
   for (int i = thread_id(); i < min(count, shortlist_capacity); i += Part::threads) {
     const int token = static_cast<int>(entries[i]);
     const u32 key = key_of(part.reader().at(token));
@@ -64,9 +65,9 @@ __device__ int list_own_tokens(const Part& part, window inside, key_extent& exte
 
 /// Tries to put all tokens of a window on the leader's shortlist.
 template <class Part>
-__device__ listing list_tokens(const Part& part, window inside) {
+__device__ __noinline__ listing list_tokens(const Part& part, window inside) {
   key_extent extent;
-  const int own = list_own_tokens(part, inside, extent);
+  const int own = list_own_tokens(copy_of_shared(part), inside, extent);
   const int2 counts = from_first_warp([&] {
     const team_total all = team_total::of(own);
     const int total = static_cast<int>(all.total);
@@ -82,6 +83,7 @@ __device__ listing list_tokens(const Part& part, window inside) {
   }
   if (!is_leader()) {
     rank_t* entries = shortlist_entries();
+#pragma unroll 1
     for (int i = thread_id(); i < own; i += Part::threads) team::deliver(entries + counts.x + i, entries[i]);
   }
   return {counts.y, inside};

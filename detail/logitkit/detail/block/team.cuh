@@ -15,6 +15,13 @@ __device__ __forceinline__ unsigned char* dynamic_shared() {
   return logitkit_dynamic_shared;
 }
 
+/// Copies an object that is in shared memory, in a function that cannot see where its argument came from.
+template <class T>
+__device__ __forceinline__ T copy_of_shared(const T& object) {
+  __builtin_assume(__isShared(&object));
+  return object;
+}
+
 /// Runs `compute` on the first warp, between two barriers, and gives every thread its lane 0's result.
 template <class Compute>
 __device__ __forceinline__ auto from_first_warp(Compute compute) {
@@ -34,9 +41,8 @@ __device__ __forceinline__ auto from_first_warp(Compute compute) {
 /// exchange, since by then it has received all that was sent to it.
 class team {
  public:
-  __device__ static int size() { return static_cast<int>(__clusterSizeInBlocks()); }
-  __device__ static int rank() { return static_cast<int>(__clusterRelativeBlockRank()); }
-  __device__ static int index() { return static_cast<int>(__clusterIdx().x); }
+  __device__ static int size() { return static_cast<int>(gridDim.y); }
+  __device__ static int rank() { return static_cast<int>(blockIdx.y); }
 
   /// Every thread calls `open` and later `join`, before any exchange. Loads issued between them hide the wait.
   __device__ static void open() {
@@ -68,7 +74,7 @@ class team {
   __device__ static u64 sum(u64 word) {
     if (size() == 1) return word;
     const u64* inbox = exchange(warp_threads, [&](u64* buffer, u64* barrier) {
-#pragma unroll 4
+#pragma unroll 2
       for (int to = 0; to < size(); ++to) send(to, buffer + (rank() * warp_threads) + lane_id(), word, barrier);
     });
     u64 total = 0;
@@ -138,7 +144,6 @@ class team {
  public:
   __device__ static int size() { return 1; }
   __device__ static int rank() { return 0; }
-  __device__ static int index() { return static_cast<int>(blockIdx.x); }
   __device__ static void open() {}
   __device__ static void join() {}
   __device__ static u64 gather(u64 word) { return lane_id() == 0 ? word : 0; }

@@ -4,9 +4,8 @@
 #include <logitkit/detail/thread/slice.cuh>
 #include <logitkit/dtype.hpp>
 
+#include <cuda/std/array>
 #include <cuda/std/bit>
-
-#include <cstring>
 
 namespace logitkit::detail {
 
@@ -15,28 +14,34 @@ class row_reader {
   static constexpr int vector_bytes = sizeof(uint4);
   static constexpr int item_bytes = sizeof(T);
   static constexpr int vectors = Items * item_bytes / vector_bytes;
+  static constexpr int words = 4 * (vectors + 1);
 
  public:
   /// The aligned vectors under a slice, still in flight. Fetch several before unpacking the first.
   struct fetched {
-    int first;
     uint4 data[vectors];
   };
 
   /// Tokens from `end` on read as -inf, and memory outside the row's `vocab` logits is never touched.
-  __device__ row_reader(const T* logits, int vocab, int end, int row, float scale, const Functor& functor)
-      : logits_(logits), functor_(functor), scale_(scale), row_(row), end_(end) {
-    // The vectors under a misaligned slice stick out on both sides.
-    const int overhang = skew() == 0 ? 0 : (vector_bytes + item_bytes - 1) / item_bytes;
-    last_vector_slice_ = min(end, vocab - overhang) - Items;
-  }
+  __device__ row_reader(const T* logits, int vocab, int end, int row, const Functor& functor)
+      : skew_(static_cast<u32>(reinterpret_cast<std::uintptr_t>(logits)) % vector_bytes),
+        aligned_(reinterpret_cast<const char*>(logits) - skew_),
+        functor_(&functor),
+        row_(row),
+        end_(end),
+        // The vectors under a misaligned slice stick out on both sides.
+        first_vector_slice_(skew_ == 0 ? 0 : Items),
+        vector_span_(max(0, min(end, vocab - (skew_ == 0 ? 0 : (vector_bytes + item_bytes - 1) / item_bytes)) -
+                                Items + 1 - first_vector_slice_)) {}
+
+  /// Apart from the constructor, so that fetching need not wait for the row's parameters.
+  __device__ void set_scale(float scale) { scale_ = scale; }
 
   [[nodiscard]] __device__ int end() const { return end_; }
 
   /// `first` is a multiple of Items.
   [[nodiscard]] __device__ fetched fetch(int first) const {
-    fetched raw;
-    raw.first = first;
+    fetched raw{};
     if (has_vectors(first)) {
 #pragma unroll
       for (int i = 0; i < vectors; ++i) raw.data[i] = __ldg(vectors_under(first) + i);
@@ -44,82 +49,100 @@ class row_reader {
     return raw;
   }
 
-  [[nodiscard]] __device__ slice<Items> unpack(const fetched& raw) const {
+  [[nodiscard]] __device__ slice<Items> unpack(const fetched& raw, int first) const {
     slice<Items> out;
-    out.first = raw.first;
-    if (has_vectors(raw.first)) {
+    out.first = first;
+    if (has_vectors(first)) {
       unpack_vectors(raw, out);
+    } else if (first < end_) {
+#pragma unroll
+      for (int i = 0; i < Items; ++i) out.values[i] = at(first + i);
     } else {
 #pragma unroll
       for (float& x : out.values) x = -ieee::infinity;
-      if (raw.first < end_) {
-#pragma unroll
-        for (int i = 0; i < Items; ++i) out.values[i] = at(raw.first + i);
-      }
     }
     return out;
   }
 
-  [[nodiscard]] __device__ slice<Items> load(int first) const { return unpack(fetch(first)); }
+  [[nodiscard]] __device__ slice<Items> load(int first) const { return unpack(fetch(first), first); }
 
   [[nodiscard]] __device__ float at(int token) const {
-    if (token >= end_) return -ieee::infinity;
-    return functor_(ieee::multiply(dtype_traits<T>::widen(logits_[token]), scale_), row_, token);
+    // Clamped, not skipped: a conditional load would pin its register through the loops around it.
+    const int inside = min(token, end_ - 1);
+    const T* logits = reinterpret_cast<const T*>(aligned_ + skew_);
+    __builtin_assume(__isGlobal(logits));
+    const float value = (*functor_)(ieee::multiply(dtype_traits<T>::widen(logits[inside]), scale_), row_, inside);
+    return token < end_ ? value : -ieee::infinity;
   }
 
  private:
-  [[nodiscard]] __device__ u32 skew() const { return reinterpret_cast<std::uintptr_t>(logits_) % vector_bytes; }
-
   [[nodiscard]] __device__ bool has_vectors(int first) const {
-    return first <= last_vector_slice_ && (first > 0 || skew() == 0);
+    return static_cast<u32>(first - first_vector_slice_) < vector_span_;
   }
 
   [[nodiscard]] __device__ const uint4* vectors_under(int first) const {
-    return reinterpret_cast<const uint4*>(reinterpret_cast<const char*>(logits_ + first) - skew());
+    return reinterpret_cast<const uint4*>(aligned_ + (std::int64_t{first} * item_bytes));
   }
 
   __device__ void unpack_vectors(const fetched& raw, slice<Items>& out) const {
-    u32 words[4 * (vectors + 1)];
-    std::memcpy(words, raw.data, sizeof raw.data);
-    if (skew() != 0) {
-      // Fetched late to spare registers: it is the next lane's first vector, so it is in the cache.
-      const uint4 next = __ldg(vectors_under(raw.first) + vectors);
-      std::memcpy(words + (4 * vectors), &next, sizeof next);
-      shift_down(words, skew());
-    }
-    struct {
-      alignas(T) unsigned char bytes[sizeof(T)];
-    } items[Items];
-    std::memcpy(items, words, sizeof items);
+    u32 packed[words] = {};
 #pragma unroll
-    for (int i = 0; i < Items; ++i) out.values[i] = dtype_traits<T>::widen(cuda::std::bit_cast<T>(items[i]));
+    for (int i = 0; i < vectors; ++i) put(packed, i, raw.data[i]);
+    if (skew_ != 0) {
+      // Fetched late to spare registers: it is the next lane's first vector, so it is in the cache.
+      put(packed, vectors, __ldg(vectors_under(out.first) + vectors));
+      shift_down(packed, skew_);
+    }
+#pragma unroll
+    for (int i = 0; i < Items; ++i) out.values[i] = dtype_traits<T>::widen(item(packed, i));
     if (scale_ != 1.0F) {
 #pragma unroll
       for (float& x : out.values) x = ieee::multiply(x, scale_);
     }
 #pragma unroll
-    for (int i = 0; i < Items; ++i) out.values[i] = functor_(out.values[i], row_, raw.first + i);
+    for (int i = 0; i < Items; ++i) out.values[i] = (*functor_)(out.values[i], row_, out.first + i);
+  }
+
+  __device__ static void put(u32 (&packed)[words], int vector, uint4 data) {
+    packed[4 * vector] = data.x;
+    packed[(4 * vector) + 1] = data.y;
+    packed[(4 * vector) + 2] = data.z;
+    packed[(4 * vector) + 3] = data.w;
+  }
+
+  // In the widest pieces that divide T: given memcpy, the compiler takes every word apart into bytes.
+  __device__ static T item(const u32 (&packed)[words], int i) {
+    using piece = std::conditional_t<item_bytes % 4 == 0, u32, std::conditional_t<item_bytes % 2 == 0, std::uint16_t, std::uint8_t>>;
+    constexpr int piece_bytes = sizeof(piece);
+    cuda::std::array<piece, item_bytes / piece_bytes> pieces{};
+#pragma unroll
+    for (int j = 0; j < item_bytes / piece_bytes; ++j) {
+      const auto byte = static_cast<u32>((i * item_bytes) + (j * piece_bytes));
+      pieces[j] = static_cast<piece>(packed[byte / 4] >> (byte % 4 * 8));
+    }
+    return cuda::std::bit_cast<T>(pieces);
   }
 
   // In stages, because a run-time index would move the array out of registers.
-  template <int Words>
-  __device__ static void shift_down(u32 (&words)[Words], u32 bytes) {
+  __device__ static void shift_down(u32 (&packed)[words], u32 bytes) {
 #pragma unroll
-    for (int i = 0; i + 2 < Words; ++i) words[i] = (bytes & 8U) != 0 ? words[i + 2] : words[i];
+    for (int i = 0; i + 2 < words; ++i) packed[i] = (bytes & 8U) != 0 ? packed[i + 2] : packed[i];
 #pragma unroll
-    for (int i = 0; i + 1 < Words; ++i) words[i] = (bytes & 4U) != 0 ? words[i + 1] : words[i];
+    for (int i = 0; i + 1 < words; ++i) packed[i] = (bytes & 4U) != 0 ? packed[i + 1] : packed[i];
     if constexpr (alignof(T) < 4) {
 #pragma unroll
-      for (int i = 0; i + 1 < Words; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], 8 * bytes);
+      for (int i = 0; i + 1 < words; ++i) packed[i] = __funnelshift_r(packed[i], packed[i + 1], 8 * bytes);
     }
   }
 
-  const T* logits_;
-  const Functor& functor_;
-  float scale_;
+  u32 skew_;  // How far the row starts after `aligned_`, in bytes.
+  const char* aligned_;
+  const Functor* functor_;
+  float scale_ = 1.0F;
   int row_;
   int end_;
-  int last_vector_slice_;
+  int first_vector_slice_;
+  u32 vector_span_;
 };
 
 }  // namespace logitkit::detail

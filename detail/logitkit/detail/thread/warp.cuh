@@ -11,7 +11,9 @@ inline constexpr u32 all_lanes = 0xFFFFFFFFU;
 
 __device__ __forceinline__ int thread_id() { return static_cast<int>(threadIdx.x); }
 __device__ __forceinline__ int lane_id() { return static_cast<int>(threadIdx.x % warp_threads); }
-__device__ __forceinline__ int warp_id() { return static_cast<int>(threadIdx.x / warp_threads); }
+
+/// Every lane must call this. The shuffle tells the compiler that branches on the result do not diverge.
+__device__ __forceinline__ int warp_id() { return __shfl_sync(all_lanes, static_cast<int>(threadIdx.x / warp_threads), 0); }
 
 /// A mask of the lowest `count` bits, for count < 32.
 __device__ __forceinline__ u32 low_bits(int count) { return (1U << static_cast<u32>(count)) - 1; }

@@ -1,0 +1,33 @@
+// Which jobs are timed on which inputs.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace logitkit::bench {
+
+/// Every combination of these.
+struct grid {
+  std::vector<std::string> jobs{"top_k_top_p"};
+  std::vector<std::string> dtypes{"bf16"};
+  std::vector<std::int64_t> vocabs{128256};
+  std::vector<std::string> shapes{"peaked"};
+  std::vector<std::int64_t> batches{1, 8, 32, 256, 1024};
+};
+
+inline std::vector<grid> standard_suite() {
+  const std::vector<std::string> main_jobs{"greedy", "plain", "top_k_top_p", "top_p"};
+  const std::vector<std::string> hard_jobs{"top_k_1000",  "top_k_1000_top_p", "top_k_20000", "top_k_20000_top_p",
+                                           "top_p_0.999", "top_p_0.1",        "top_p_1e-6",  "mixed"};
+  return {
+      {.jobs = main_jobs, .vocabs = {32000, 50257, 128256, 151936, 262144}},
+      {.jobs = main_jobs, .dtypes = {"f32", "f16", "e4m3", "e5m2"}},
+      {.jobs = main_jobs, .batches = {133}},
+      {.jobs = {"min_p"}},
+      {.jobs = {"top_k_top_p", "top_p", "min_p"}, .shapes = {"flat", "equal"}},
+      {.jobs = hard_jobs, .shapes = {"peaked", "flat"}},
+  };
+}
+
+}  // namespace logitkit::bench
