@@ -82,6 +82,6 @@ if tests_option.allowed()
     subdir('test/cli')
   endif
 endif
-if benchmarks_option.allowed() and cli11_dep.found() and import('fs').exists('test/bench/meson.build')
+if benchmarks_option.allowed() and cli11_dep.found()
   subdir('test/bench')
 endif
