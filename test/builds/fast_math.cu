@@ -2,9 +2,12 @@
 #include "builds/launch.cuh"
 
 namespace logitkit::test {
+namespace {
 
 // A policy of its own keeps the linker from merging this kernel with the library's.
 struct fast_math_policy : default_policy<float> {};
+
+}  // namespace
 
 result sample_fp32_with_fast_math(const call& args) { return launch<float, fast_math_policy>(args); }
 

@@ -2,9 +2,12 @@
 #include "builds/launch.cuh"
 
 namespace logitkit::test {
+namespace {
 
 // A policy of its own keeps the linker from merging this kernel with the library's.
 struct compute_80_policy : default_policy<__nv_bfloat16> {};
+
+}  // namespace
 
 result sample_bf16_without_clusters(const call& args) {
   return launch<__nv_bfloat16, compute_80_policy>(args);
