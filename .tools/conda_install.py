@@ -20,6 +20,9 @@ async def install(prefix: Path, cache: Path, specs: list[str]) -> None:
     names = {spec.partition("==")[0] for spec in specs}
     wanted = [record for record in records if record.name.normalized in names]
     await rattler.install(wanted, prefix, cache_dir=cache / "packages", show_progress=False)
+    # The installer writes the prefix unescaped, which breaks where the path has a space.
+    for package in prefix.glob("*/pkgconfig/*.pc"):
+        package.write_text(package.read_text().replace(str(prefix), "${pcfiledir}/../.."))
 
 
 if __name__ == "__main__":
