@@ -12,7 +12,7 @@
 namespace logitkit::reference {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr double infinity = std::numeric_limits<double>::infinity();
 
 std::uint32_t low_half(std::uint64_t word) { return static_cast<std::uint32_t>(word); }
 std::uint32_t high_half(std::uint64_t word) { return static_cast<std::uint32_t>(word >> 32U); }
@@ -29,11 +29,15 @@ row_status status_of(const std::vector<float>& raw, const row_params& params) {
   return row_status::ok;
 }
 
+bool ranks_before(const std::vector<float>& raw, std::int32_t a, std::int32_t b) {
+  return raw[a] > raw[b] || (raw[a] == raw[b] && a < b);
+}
+
 std::vector<std::int32_t> rank_tokens(const std::vector<float>& raw) {
   std::vector<std::int32_t> ranking(raw.size());
   std::iota(ranking.begin(), ranking.end(), 0);
   std::erase_if(ranking, [&](std::int32_t token) { return raw[token] == -infinity; });
-  std::ranges::stable_sort(ranking, [&](std::int32_t a, std::int32_t b) { return raw[a] > raw[b]; });
+  std::ranges::sort(ranking, [&](std::int32_t a, std::int32_t b) { return ranks_before(raw, a, b); });
   return ranking;
 }
 
@@ -106,7 +110,7 @@ void distribution::apply_filters() {
 
 // Relative to the first of the ranking. In fp64 no fp32 logit or temperature can overflow this.
 double distribution::log_mass(std::int32_t token, double temperature) const {
-  if (temperature == 0) return token == ranking_.front() ? 0.0 : -double{infinity};
+  if (temperature == 0) return token == ranking_.front() ? 0.0 : -infinity;
   return (double{raw_[token]} - double{raw_[ranking_.front()]}) / temperature;
 }
 
@@ -149,9 +153,7 @@ std::size_t distribution::top_p_count(std::size_t available) const {
 }
 
 bool distribution::is_kept(std::int32_t token) const {
-  if (kept().empty()) return false;
-  const std::int32_t last = kept().back();
-  return raw_[token] > raw_[last] || (raw_[token] == raw_[last] && token <= last);
+  return !kept().empty() && !ranks_before(raw_, kept().back(), token);
 }
 
 std::vector<double> distribution::log_probs(stage which) const {

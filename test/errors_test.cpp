@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "support/describe.hpp"
@@ -17,8 +18,8 @@ struct fault {
 
 template <class T>
 T* misaligned(T* pointer) {
-  return reinterpret_cast<T*>(reinterpret_cast<std::uintptr_t>(pointer) +
-                              1);  // NOLINT(performance-no-int-to-ptr)
+  using byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
+  return reinterpret_cast<T*>(reinterpret_cast<byte*>(pointer) + 1);
 }
 
 void add_value_faults(std::vector<fault>& faults, const char* argument,

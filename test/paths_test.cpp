@@ -54,9 +54,7 @@ constexpr auto settings = std::to_array<setting>({{37, 1, 0}, {4099, 3, 2}, {819
 
 trial trial_of_routes(const sampler& subject, std::uint64_t seed, const setting& shape) {
   dice random(seed);
-  trial made{.subject = subject,
-             .seed = seed,
-             .layout = {.offset = shape.offset, .padding = shape.padding, .guard_bytes = 0}};
+  trial made(subject, seed, {.offset = shape.offset, .padding = shape.padding, .guard_bytes = 0});
   for (const route& each : routes) {
     made.rows.push_back(make_row(each.shape, shape.vocab, subject.type, random));
     made.params.push_back(each.params);

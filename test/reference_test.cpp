@@ -36,7 +36,7 @@ TEST_CASE("The reference gives the distribution of each stage", "[reference][cpu
   check_close(row.softmax(stage::raw), {1.0 / 14, 9.0 / 14, 0, 4.0 / 14});
   check_close(row.softmax(stage::tempered), {1.0 / 6, 3.0 / 6, 0, 2.0 / 6});
   check_close(row.softmax(stage::final), {0, 0.6, 0, 0.4});
-  check_close(row.log_probs(stage::final), {-inf, std::log(0.6), -inf, std::log(0.4)});
+  check_close(row.log_probs(stage::final), {std::log(0.0), std::log(0.6), std::log(0.0), std::log(0.4)});
   CHECK(ids(row.ranking()) == std::vector{1, 3, 0});
   CHECK(ids(row.kept()) == std::vector{1, 3});
 }

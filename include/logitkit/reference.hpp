@@ -95,7 +95,7 @@ struct unchanged {
 /// Widens and scales one row of `logits` in fp32, applies the functor, and ranks and filters the result.
 template <logit_type T, class Functor = unchanged>
 distribution distribution_of(logits_view<T> logits, std::int64_t row, const row_params& params,
-                             Functor functor = {}) {
+                             const Functor& functor = {}) {
   const T* const first = logits.data + (row * logits.stride);
   std::vector<float> raw(static_cast<std::size_t>(logits.vocab));
   for (std::int32_t token = 0; float& value : raw) {
@@ -109,7 +109,7 @@ distribution distribution_of(logits_view<T> logits, std::int64_t row, const row_
 /// The mirror of `logitkit::sample`: the same errors, statuses, tokens and advancing of positions.
 template <logit_type T, class Functor = unchanged>
 result sample(logits_view<T> logits, const sampling_params& params, const random_source& random,
-              const sample_outputs& outputs, Functor functor = {}) {
+              const sample_outputs& outputs, const Functor& functor = {}) {
   if (const result valid = detail::validate(logits, params, random, outputs); !valid) return valid;
   for (std::int64_t row = 0; row < logits.rows; ++row) {
     const distribution each = distribution_of(logits, row, params_of_row(params, row), functor);

@@ -36,7 +36,7 @@ run_options random_options(bool as_values, dice& random) {
 
 trial random_trial(const sampler& subject, std::uint64_t seed, const trial_size& size) {
   dice random(seed);
-  trial made{.subject = subject, .seed = seed, .layout = random_layout(random)};
+  trial made(subject, seed, random_layout(random));
   const std::int64_t vocab = random_vocab(size, random);
   const std::int64_t room = std::clamp<std::int64_t>(size.most_logits / vocab, 2, most_rows);
   const std::int64_t rows = random.chance(0.1) ? random.between(1, room) : room;

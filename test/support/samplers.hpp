@@ -20,7 +20,7 @@ struct sampler {
   dtype type;
   std::function<result(const call&)> launch;
   /// The host's copy of the functor. Empty for none.
-  std::function<float(float, std::int32_t, std::int32_t)> functor{};
+  std::function<float(float, std::int32_t, std::int32_t)> functor = nullptr;
   /// The functor reads the row index, so moving a row changes it.
   bool depends_on_slot = false;
 

@@ -132,7 +132,7 @@ outcome staged_batch::collect() const {
   return {tokens_.read<std::int32_t>(), status_.read<row_status>(), states_.read<random_state>()};
 }
 
-outcome staged_batch::step(const run_options& options) {
+outcome staged_batch::step(const run_options& options) const {
   enqueue(arguments(options));
   return collect();
 }

@@ -63,7 +63,7 @@ class staged_batch {
   [[nodiscard]] outcome collect() const;
 
   /// Runs the loaded requests, from wherever their positions have got to.
-  outcome step(const run_options& options = {});
+  [[nodiscard]] outcome step(const run_options& options = {}) const;
   outcome run(const std::vector<request>& requests, const run_options& options = {});
 
   /// Throws if a call has written to the logits, a parameter or the injected bits.

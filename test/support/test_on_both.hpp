@@ -9,13 +9,17 @@
 #define LOGITKIT_JOIN_EXPANDED(a, b) a##b
 #define LOGITKIT_JOIN(a, b) LOGITKIT_JOIN_EXPANDED(a, b)
 
-#define LOGITKIT_TEST_ON_BOTH(body, name, tags)                                              \
-  static void body(logitkit::test::backend where);                                           \
-  TEST_CASE(name " (reference)", tags "[cpu]") { body(logitkit::test::backend::reference); } \
-  TEST_CASE(name " (GPU)", tags "[gpu]") {                                                   \
-    logitkit::test::require_gpu();                                                           \
-    body(logitkit::test::backend::gpu);                                                      \
-  }                                                                                          \
-  static void body(logitkit::test::backend where)
+#define LOGITKIT_TEST_ON_BOTH(body, name, tags)                                                   \
+  namespace {                                                                                     \
+  struct body {                                                                                   \
+    static void run(logitkit::test::backend where);                                               \
+  };                                                                                              \
+  }                                                                                               \
+  TEST_CASE(name " (reference)", tags "[cpu]") { body::run(logitkit::test::backend::reference); } \
+  TEST_CASE(name " (GPU)", tags "[gpu]") {                                                        \
+    logitkit::test::require_gpu();                                                                \
+    body::run(logitkit::test::backend::gpu);                                                      \
+  }                                                                                               \
+  void body::run(logitkit::test::backend where)
 
 #define TEST_ON_BOTH(name, tags) LOGITKIT_TEST_ON_BOTH(LOGITKIT_JOIN(body_on_line_, __LINE__), name, tags)

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "support/generate.hpp"
@@ -29,12 +30,15 @@ struct probed_run {
 };
 
 struct trial {
+  trial(sampler tested, std::uint64_t first_seed, const memory_layout& placement)
+      : subject(std::move(tested)), seed(first_seed), layout(placement) {}
+
   sampler subject;
-  std::uint64_t seed = 0;
-  memory_layout layout{};
-  std::vector<shaped_row> rows{};
-  std::vector<row_params> params{};
-  std::vector<probed_run> runs{};
+  std::uint64_t seed;
+  memory_layout layout;
+  std::vector<shaped_row> rows;
+  std::vector<row_params> params;
+  std::vector<probed_run> runs;
 };
 
 struct trial_size {
