@@ -9,11 +9,11 @@ namespace logitkit {
 template <class T>
 struct default_policy {
   /// Threads in a block: 128, 256, 512 or 1024.
-  static constexpr int block_threads = 512;
+  static constexpr int block_threads = 256;
   /// Consecutive logits that a thread loads at once: 4, 8, 16 or 32, and a multiple of 16 bytes.
   static constexpr int items_per_thread = sizeof(T) >= 4 && sizeof(T) % 2 == 0 ? 8 : 16;
   /// Such loads that a thread keeps in flight on the first pass: 1 to 8.
-  static constexpr int loads_per_thread = 2;
+  static constexpr int loads_per_thread = 4;
   /// How a block reduces.
   static constexpr cub::BlockReduceAlgorithm reduction = cub::BLOCK_REDUCE_WARP_REDUCTIONS;
 };

@@ -15,21 +15,20 @@ inline constexpr int warp_threads = 32;
 /// A group is the unit of summaries, and the only place where masses are added in floating point.
 inline constexpr int group_tokens = 32;
 
-/// Each block of a row's team takes one contiguous part of the row.
+/// Each block of a row's team takes one contiguous part of the row. In shared memory, after the block's fixed
+/// storage, come the maxima of the part's groups, their sums, and the team's inbox.
 struct part_shape {
-  int groups = 0;      ///< In every part but the last ones, which may be short or empty.
-  int cell_shift = 0;  ///< 2^cell_shift groups share a summary. Above 0, summaries hold no masses.
-
-  [[nodiscard]] __host__ __device__ constexpr int cells() const { return ((groups - 1) >> cell_shift) + 1; }
+  int groups = 0;     ///< In every part but the last ones, which may be short or empty.
+  int summaries = 0;  ///< `groups` rounded up to whole warps, or 0 if shared memory is too small for them.
+  int rows_ahead = 0;  ///< How many rows later the block's successor on the device probably works.
 
   [[nodiscard]] __host__ __device__ constexpr int summary_bytes() const {
-    return cells() * static_cast<int>(sizeof(u32) + (cell_shift == 0 ? sizeof(float) : 0));
+    return 2 * summaries * static_cast<int>(sizeof(float));
   }
 };
 
-/// Dynamic shared memory starts with the team's inbox: two buffers, each with a word for every lane of every
-/// block. The summaries follow.
-__host__ __device__ constexpr int inbox_bytes(int blocks) {
+/// Two buffers, each with a word for every lane of every block.
+constexpr int inbox_bytes(int blocks) {
   return blocks == 1 ? 0 : 2 * blocks * warp_threads * static_cast<int>(sizeof(u64));
 }
 

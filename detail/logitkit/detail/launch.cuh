@@ -5,7 +5,8 @@
 #include <logitkit/result.hpp>
 
 #include <array>
-#include <atomic>
+#include <mutex>
+#include <optional>
 
 namespace logitkit::detail {
 
@@ -41,43 +42,34 @@ class team_launcher {
     int device = 0;
     if (const cudaError_t error = cudaGetDevice(&device); error != cudaSuccess) return error;
     if (device >= cached_devices) return query(device, limits);
-    std::atomic<packed_limits>& known = known_[device];
-    if (const packed_limits packed = known.load(std::memory_order_relaxed); packed.multiprocessors != 0) {
-      limits = {packed.multiprocessors, packed.max_team, packed.max_dynamic_shared};
-      return cudaSuccess;
+    const std::scoped_lock lock(mutex_);
+    if (!known_[device]) {
+      if (const cudaError_t error = query(device, limits); error != cudaSuccess) return error;
+      known_[device] = limits;
     }
-    if (const cudaError_t error = query(device, limits); error != cudaSuccess) return error;
-    known.store({static_cast<std::int16_t>(limits.multiprocessors), static_cast<std::int16_t>(limits.max_team),
-                 limits.max_dynamic_shared}, std::memory_order_relaxed);
+    limits = *known_[device];
     return cudaSuccess;
   }
 
   cudaError_t launch(std::int64_t rows, const launch_plan& plan, const kernel_limits& limits,
                      const Arguments& arguments, cudaStream_t stream) const {
-    // Kernel attributes die with the context, so they are not cached. Most launches need none.
-    if (plan.dynamic_shared() > always_allowed_shared || plan.team > portable_team) {
+    // Kernel attributes die with the context, so they are not cached.
+    if (plan.shared_bytes > portable_shared || plan.team > portable_team) {
       if (const cudaError_t error = opt_in(limits); error != cudaSuccess) return error;
     }
-    const team_config shape(rows, plan.team, threads_, plan.dynamic_shared(), stream);
+    const team_config shape(rows, plan.team, threads_, plan.shared_bytes, stream);
     return cudaLaunchKernelEx(&shape.config, kernel_, arguments);
   }
 
  private:
   static constexpr int cached_devices = 64;
   static constexpr int portable_team = 8;
-  // What the default limit of 48 KB leaves beside the static shared memory of any policy.
-  static constexpr int always_allowed_shared = 8 << 10;
-
-  struct alignas(8) packed_limits {
-    std::int16_t multiprocessors;
-    std::int16_t max_team;
-    std::int32_t max_dynamic_shared;
-  };
+  static constexpr int portable_shared = 47 << 10;
 
   // Always to the same values, so that threads cannot undo each other's.
   [[nodiscard]] cudaError_t opt_in(const kernel_limits& limits) const {
     const cudaError_t error =
-        cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, limits.max_dynamic_shared);
+        cudaFuncSetAttribute(kernel_, cudaFuncAttributeMaxDynamicSharedMemorySize, limits.max_shared);
     if (error != cudaSuccess || limits.max_team <= portable_team) return error;
     return cudaFuncSetAttribute(kernel_, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
   }
@@ -88,13 +80,13 @@ class team_launcher {
     cudaError_t error = cudaFuncGetAttributes(&compiled, kernel_);
     if (error == cudaSuccess) error = cudaDeviceGetAttribute(&shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     if (error == cudaSuccess) error = cudaDeviceGetAttribute(&limits.multiprocessors, cudaDevAttrMultiProcessorCount, device);
-    limits.max_dynamic_shared = shared - static_cast<int>(compiled.sharedSizeBytes);
+    limits.max_shared = shared - static_cast<int>(compiled.sharedSizeBytes);
     limits.max_team = 1;
     // What counts is the code that was loaded: compute_80 PTX has no clusters on any device.
     if (error != cudaSuccess || compiled.ptxVersion < 90) return error;
 
     limits.max_team = max_blocks_per_row;
-    const team_config largest(1, 1, threads_, limits.max_dynamic_shared, nullptr);
+    const team_config largest(1, 1, threads_, limits.max_shared, nullptr);
     int possible = 0;
     error = opt_in(limits);
     if (error == cudaSuccess) error = cudaOccupancyMaxPotentialClusterSize(&possible, kernel_, &largest.config);
@@ -104,7 +96,8 @@ class team_launcher {
 
   kernel_t kernel_;
   int threads_;
-  std::array<std::atomic<packed_limits>, cached_devices> known_{};
+  std::mutex mutex_;
+  std::array<std::optional<kernel_limits>, cached_devices> known_{};
 };
 
 }  // namespace logitkit::detail

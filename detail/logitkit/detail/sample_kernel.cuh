@@ -6,7 +6,16 @@
 #include <logitkit/detail/thread/philox.cuh>
 #include <logitkit/sample.hpp>
 
+#ifndef PREFETCH_BYTES
+#define PREFETCH_BYTES (32 << 10)
+#endif
+#ifndef SM_THREADS
+#define SM_THREADS 768
+#endif
 namespace logitkit::detail {
+
+template <class Policy>
+inline constexpr int blocks_per_sm = Policy::block_threads >= SM_THREADS ? 1 : SM_THREADS / Policy::block_threads;
 
 template <class T, class Functor>
 struct sample_arguments {
@@ -18,72 +27,87 @@ struct sample_arguments {
   Functor functor;
 };
 
-/// What a block knows of its row before the first logit arrives. It is in shared memory so that one thread can
-/// work it out for all, and so that it takes no registers from the passes over the row.
-template <class Part>
-struct row_context {
-  Part part;
+/// A row's request, worked out by one thread for all while the first logits are on their way.
+struct prepared_request {
   request asked;
   tempering by;
   bool is_valid;
-  bool has_sums;
+  bool needs_row_mass;
   double min_p_depth;
 
-  __device__ row_context(const Part& unscaled, const request& of_row)
-      : part(unscaled),
-        asked(of_row),
-        by(tempering::of(asked.is_greedy() ? 1.0F : asked.temperature)),
-        is_valid(asked.is_valid()),
-        has_sums(asked.needs_row_mass() && part.is_fine()),
-        min_p_depth(asked.has_min_p() ? asked.min_p_depth() : 0) {
-    part.reader().set_scale(asked.scale);
+  LOGITKIT_DEVICE static prepared_request of(request asked, int vocab) {
+    if (asked.top_k >= vocab) asked.top_k = 0;
+    return {asked, tempering::of(asked.is_greedy() ? 1.0F : asked.temperature), asked.is_valid(), asked.needs_row_mass(),
+            asked.has_min_p() ? asked.min_p_depth() : 0};
   }
 };
 
+template <class Policy>
+struct alignas(16) sample_memory {
+  prepared_request prepared;
+  block_memory<Policy> block;
+};
+
+/// Starts the logits of the block's likely successor on their way to L2, so that memory is busy while this block
+/// finishes. Without it, blocks that started together all leave memory idle together.
+template <class T>
+LOGITKIT_DEVICE void prefetch_successor(const logits_view<T>& logits, const part_shape& shape, int row) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  constexpr int most_bytes = PREFETCH_BYTES;
+  if (most_bytes == 0 || thread_id() != warp_threads || logits.rows - row <= shape.rows_ahead) return;
+  const int begin = cluster::rank() * shape.groups * group_tokens;
+  const int tokens = min(shape.groups * group_tokens, static_cast<int>(logits.vocab) - begin);
+  const auto address = reinterpret_cast<std::uintptr_t>(logits.data + ((row + shape.rows_ahead) * logits.stride) + begin);
+  // Whole vectors only, and none that sticks out of the row.
+  const int bytes = (min(most_bytes, tokens * static_cast<int>(sizeof(T))) - 16) & -16;
+  if (bytes > 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"((address + 15) / 16 * 16), "r"(bytes));
+#endif
+}
+
 template <class Policy, class T, class Functor>
-__global__ void __launch_bounds__(Policy::block_threads, 1024 / Policy::block_threads)
+__global__ void __launch_bounds__(Policy::block_threads, blocks_per_sm<Policy>)
     sample_kernel(const __grid_constant__ sample_arguments<T, Functor> call) {
   using part_t = row_part<Policy, T, Functor>;
-  __shared__ cub::Uninitialized<row_context<part_t>> context_storage;
-  __shared__ u64 bits[draws_per_token];
-
   const auto row = static_cast<int>(blockIdx.x);
-  part_t first_pass(call.logits, call.shape, row, call.functor);
-  const auto first_tile = first_pass.fetch_first_tile();
-  team::open();
-  if (thread_id() == warp_threads) {
-    context_storage.Alias() = {first_pass, request::of(call.params, row, first_pass.vocab())};
-  } else if (const int draw = thread_id() - (2 * warp_threads); draw >= 0 && draw < draws_per_token) {
-    bits[draw] = random_bits(call.random, row, draw);
-  }
-  __syncthreads();
-  team::join();
-  const row_context<part_t>& context = context_storage.Alias();
-  const request& asked = context.asked;
+  auto* memory = static_cast<sample_memory<Policy>*>(dynamic_shared());
+  part_t part(memory->block, reinterpret_cast<float*>(memory + 1), call.logits, call.shape, row, call.functor);
 
-  first_pass.reader().set_scale(asked.scale);
-  const auto own_peak = first_pass.summarise(first_tile, context.has_sums, context.by);
-  const row_top top = row_top::of<part_t>(own_peak);
-  const row_status status = context.is_valid ? top.status() : row_status::bad_parameter;
+  const bool prepares = thread_id() == warp_threads;
+  request loading{};
+  if (prepares) loading = request::of(call.params, row);
+  //JOIN0
+  const auto first_tile = part.fetch_first_tile();
+  part.team().join();
+  memory->block.initialise();
+  if (prepares) memory->prepared = prepared_request::of(loading, part.vocab());
+  if (part.team().warp() == 2 && lane_id() < draws_per_token) memory->block.bits[lane_id()] = random_bits(call.random, row, lane_id());
+  __syncthreads();
+
+  const prepared_request& prepared = memory->prepared;
+  part.reader().set_scale(prepared.asked.scale);
+  part.summarise(first_tile, prepared.needs_row_mass && part.has_summaries(), prepared.by);
+  prefetch_successor(call.logits, call.shape, row);
+  const row_top top = row_top::of(part);
+  const row_status status = prepared.is_valid ? top.status() : row_status::bad_parameter;
 
   // Every block has read the random state by now.
-  if (is_leader() && thread_id() == 0) {
+  if (part.team().is_leader() && thread_id() == part_t::threads - 1) {
     call.outputs.status[row] = status;
+    if (status != row_status::ok) call.outputs.tokens[row] = 0;
     if (call.random.advance && call.random.states != nullptr) {
       atomicAdd(reinterpret_cast<unsigned long long*>(&call.random.states[row].position), 1);  // Needs no reply.
     }
   }
+  if (status != row_status::ok) return;
 
-  int token = chosen_elsewhere;
-  if (status != row_status::ok) {
-    if (is_leader()) token = 0;
-  } else if (asked.is_greedy()) {
-    if (team::rank() == top.block) token = top.token(context.part, own_peak);
-  } else {
-    const rank_t min_p_cutoff = asked.has_min_p() ? cutoff_at_depth(top.key, context.min_p_depth) : keep_all;
-    token = token_chooser<part_t>(context.part, asked, {top.key, context.by}, context.has_sums, min_p_cutoff, bits).choose();
+  if (prepared.asked.is_greedy()) {
+    if (part.team().rank() != top.block) return;
+    if (const int token = top.token(part); thread_id() == 0) call.outputs.tokens[row] = token;
+    return;
   }
-  if (thread_id() == 0 && token != chosen_elsewhere) call.outputs.tokens[row] = token;
+  const rank_t min_p_cutoff = prepared.asked.has_min_p() ? cutoff_at_depth(top.key, prepared.min_p_depth) : keep_all;
+  const int token = token_chooser<part_t>(part, prepared.asked, {top.key, prepared.by}, min_p_cutoff).choose();
+  if (token >= 0) call.outputs.tokens[row] = token;
 }
 
 }  // namespace logitkit::detail

@@ -1,118 +1,142 @@
 // The exact cutoff of a row, by count or by mass. This is the path that is right for every input.
+//
+// A histogram brackets the cutoff, and the next pass lists the bracket's tokens for the leader to select from.
+// Passes are what it costs, so that one also tallies the masses above the bracket for whatever comes next.
 #pragma once
 
+#include <logitkit/detail/block/bracket.cuh>
 #include <logitkit/detail/block/row_cdf.cuh>
-#include <logitkit/detail/block/shortlist_select.cuh>
+#include <logitkit/detail/block/shortlist.cuh>
+#include <logitkit/detail/block/unsorted_list.cuh>
 
 namespace logitkit::detail {
 
-/// A window that holds a cutoff, and the quota left for its tokens.
-struct bracket {
-  window inside;
-  quota goal;
-  u64 amount;  ///< What the whole window holds, or 0 if the quota is out of reach.
-};
+/// What the row's tally holds of the tokens from a cutoff up.
+enum class tallied : std::uint8_t { nothing, histogram, cdf };
 
-/// One round of a search: `fill` adds values to the tally, in the bins that its argument gives them.
-template <int Threads, class Fill>
-__device__ bracket narrow(bracket from, measure by, bool first_round, Fill fill) {
-  const auto round = [&](auto bins, auto bin_of) {
-    tally::clear<Threads>();
-    fill(bin_of);
-    const crossing reached = tally::find(by, scope::team, from.goal);
-    if (!reached.found()) return bracket{from.inside, from.goal, 0};
-    return bracket{from.inside.clamped(bins.low(reached.index), bins.high(reached.index)),
-                   quota::exactly(reached.rest), reached.amount};
-  };
-  if (first_round && value_of(from.inside.ceiling) - value_of(from.inside.floor_key()) > 1.0F) {
-    const distance_bins bins(from.inside.ceiling);
-    return round(bins, [&](float value) { return bins.bin(value); });
-  }
-  const even_bins<u32> bins(from.inside.floor_key(), from.inside.ceiling);
-  return round(bins, [&](float value) { return bins.bin(key_of(value)); });
-}
-
-/// A floor for a cutoff, from the summaries alone: where their maxima reach an amount, the tokens have too.
-/// `floor` keeps all its ties, and is returned if the maxima fall short.
+/// For every thread. One object can make several searches, each within what the last one kept.
 template <class Part>
-__device__ rank_t floor_from_summaries(const Part& part, row_scale scale, rank_t floor, measure by, u64 amount) {
-  const weigher weights = scale.weights();
-  bracket found{scale.down_to(floor), quota::exactly(amount), 0};
+class cutoff_search {
+  using slice_t = Part::slice_t;
+
+ public:
+  LOGITKIT_DEVICE cutoff_search(Part& part, row_scale scale, bool keep_ties)
+      : part_(part), scale_(scale), keep_ties_(keep_ties), bins_(scale.down_to(keep_all), true) {}
+
+  /// The rank at which a window's tokens reach a quota, or its floor if they fall short. `likely_few` is a hint
+  /// that they fit on the shortlist. It tries to leave `wanted` in the tally.
+  LOGITKIT_DEVICE rank_t find(window inside, measure by, quota goal, bool likely_few, tallied wanted) {
+    const rank_t floor = inside.floor;
+    bool has_histogram = cuda::std::exchange(left_, tallied::nothing) == tallied::histogram;
+    // Listing a crowd fails, but finds its extent, and costs less than a histogram whose lanes all collide.
+    bool crowded = !has_histogram && !likely_few && !inside.all_tied() && peaks_all_tie();
+    bool lists_next = likely_few || crowded;
 #pragma unroll 1
-  for (int round = 0; round < 2; ++round) {
-    const window inside = found.inside;
-    found = narrow<Part::threads>(found, by, round == 0, [&](auto bin_of) {
-#pragma unroll 4
-      for (int cell = thread_id(); cell < part.cells(); cell += Part::threads) {
-        const u32 key = part.cell_key(cell);
-        if (key < inside.floor_key() || key > inside.ceiling) continue;
-        if (by == measure::count) {
-          tally::add_one(bin_of(value_of(key)));
-        } else {
-          tally::add(bin_of(value_of(key)), weights.mass(value_of(key)));
-        }
+    for (bool first_round = true; !inside.all_tied(); lists_next = !lists_next) {
+      if (lists_next) {
+        rank_t cutoff = 0;
+        if (select_by_listing(inside, by, goal, crowded ? tallied::nothing : wanted, cutoff)) return cutoff;
+        continue;
       }
-    });
-    // A second round pays only where the logits are so close or so spread that one bin holds a crowd.
-    constexpr u64 crowd = 256;
-    if (by == measure::mass || found.amount < crowd || found.inside.all_tied()) break;
-  }
-  return found.inside.floor;
-}
-
-template <class Part>
-__device__ __noinline__ bracket narrow_by_tokens(const Part& shared_part, row_scale scale, bracket from, measure by, bool first_round) {
-  const Part part = copy_of_shared(shared_part);
-  const weigher weights = scale.weights();
-  return narrow<Part::threads>(from, by, first_round, [&](auto bin_of) {
-    part.revisit(from.inside, [&](const typename Part::slice_t& values) {
-      if (by == measure::count) {
-#pragma unroll
-        for (int i = 0; i < Part::items; ++i) {
-          if (values.is_kept(i)) tally::add_one(bin_of(values.values[i]));
-        }
-      } else {
-#pragma unroll
-        for (int i = 0; i < Part::items; ++i) {
-          if (values.is_kept(i)) tally::add(bin_of(values.values[i]), weights.mass(values.values[i]));
-        }
-      }
-    });
-  });
-}
-
-/// Among equal values the ranking is the id order, so the cutoff is a point of a CDF where each weighs 1.
-template <class Part>
-__device__ rank_t cutoff_among_ties(const Part& part, row_scale scale, bracket ties, measure by) {
-  constexpr auto unit = static_cast<u64>(unit_mass);
-  const row_cdf<Part> cdf(part, {ties.inside.ceiling, scale.by}, ties.inside.floor, false);
-  const u64 each = by == measure::count ? 1 : scale.weights().mass(value_of(ties.inside.ceiling));
-  const u64 total = cdf.total() / unit * each;
-  const u64 target = ties.goal.of(total);
-  if (target > total) return ties.inside.floor;
-  return from_first_warp([&] { return team_total::of(cdf.locate((((target - 1) / each) + 1) * unit).rank).total; });
-}
-
-/// The rank at which a window's tokens reach a quota, or the window's floor if they fall short. Set
-/// `likely_few` if they may well fit on the shortlist.
-template <class Part>
-__device__ __noinline__ rank_t find_cutoff(const Part& part, row_scale scale, window inside, measure by, quota goal,
-                                           bool likely_few) {
-  bracket found{inside, goal, 0};
-  for (bool first_round = true;; first_round = false) {
-    if ((likely_few || !first_round) && !found.inside.all_tied()) {
-      const listing listed = list_tokens(part, found.inside);
-      if (listed.fits()) {
-        const shortlist<Part::threads> list(listed.count, part.vocab(), scale);
-        const rank_t cutoff = is_leader() ? list.cutoff(found.inside.floor, by, found.goal) : 0;
-        return from_first_warp([&] { return from_lane(0, team::gather(cutoff)); });
-      }
-      found.inside = listed.inside;
+      if (!cuda::std::exchange(has_histogram, false)) fill_histogram(inside, by, first_round);
+      const bracket found = narrow(part_, inside, bins_, by, goal);
+      if (found.amount == 0) return floor;
+      inside = found.inside;
+      goal = quota::exactly(found.rest);
+      crowded = found.amount > shortlist_capacity * amount_of(inside.ceiling, by);
+      first_round = false;
     }
-    if (found.inside.all_tied()) return cutoff_among_ties(part, scale, found, by);
-    found = narrow_by_tokens(part, scale, found, by, first_round);
-    if (found.amount == 0) return inside.floor;
+    return keep_ties_ ? inside.floor : cutoff_among_ties(inside.floor, by, goal);
   }
-}
+
+  [[nodiscard]] LOGITKIT_DEVICE tallied left() const { return left_; }
+
+ private:
+  [[nodiscard]] LOGITKIT_DEVICE u64 amount_of(u32 key, measure by) const {
+    return by == measure::count ? 1 : scale_.weights().mass(value_of(key));
+  }
+
+  LOGITKIT_DEVICE bool peaks_all_tie() {
+    key_extent own;
+    if (part_.peak() != -ieee::infinity) own.add(key_of(part_.peak()));
+    return part_.team().extent(own, scope::team).low == scale_.top_key;
+  }
+
+  LOGITKIT_DEVICE void add_masses(const slice_t& values, float low, float high) {
+    const weigher weights = scale_.weights();
+#pragma unroll
+    for (int i = 0; i < Part::items; ++i) {
+      part_.used_tally().add_if(values.is_within(i, low, high), bins_.bin(values.values[i]), weights.mass(values.values[i]));
+    }
+  }
+
+  LOGITKIT_DEVICE void fill_histogram(window inside, measure by, bool first_round) {
+    bins_ = value_bins(inside, first_round);
+    auto& counters = part_.fresh_tally();
+    const float high = value_of(inside.ceiling);
+    part_.revisit_from(inside.floor, [&](slice_t& values) {
+      const float low = values.cut_at(inside.floor);
+      if (by == measure::mass) return add_masses(values, low, high);
+#pragma unroll
+      for (int i = 0; i < Part::items; ++i) counters.add_one_if(values.is_within(i, low, high), bins_.bin(values.values[i]));
+    });
+  }
+
+  // On failure it shrinks the window to the values that it holds.
+  LOGITKIT_DEVICE bool select_by_listing(window& inside, measure by, quota goal, tallied wanted, rank_t& cutoff) {
+    bins_ = value_bins(scale_.down_to(inside.floor), true);
+    part_.fresh_tally();
+    list_builder<Part> list(part_);
+    const float high = value_of(inside.ceiling);
+    const float above = value_of(inside.ceiling + 1);
+    part_.revisit_from(inside.floor, [&](slice_t& values) {
+      list.add(values, values.cut_at(inside.floor), high);
+      if (wanted == tallied::histogram) add_masses(values, above, ieee::infinity);
+      if (wanted == tallied::cdf) {
+        row_cdf<Part>::add_group(part_, values, row_cdf<Part>::group_mass_from(values, above, scale_.weights()));
+      }
+    });
+    const listing listed = list.finish();
+    if (!listed.fits()) {
+      inside = list.shrink(inside, listed);
+      return false;
+    }
+
+    auto& team = part_.team();
+    if (team.is_leader()) cutoff = unsorted_list<Part>(part_, scale_, listed.count).cutoff(inside.floor, by, goal);
+    if (team.size() > 1) cutoff = team.from_first_warp([&] { return from_lane(0, team.gather(cutoff)); });
+    if (keep_ties_) cutoff = with_all_ties(key_of_rank(cutoff));
+    tally_listed(listed.own, cutoff, wanted);
+    return true;
+  }
+
+  LOGITKIT_DEVICE void tally_listed(int count, rank_t cutoff, tallied wanted) {
+    left_ = wanted;
+#pragma unroll 1
+    for (int i = thread_id(); i < count; i += Part::threads) {
+      const listed_token listed = part_.memory().shortlist[i];
+      const bool kept = listed.rank() >= cutoff;
+      const u64 mass = scale_.weights().mass(listed.value);
+      if (wanted == tallied::histogram) part_.used_tally().add_if(kept, bins_.bin(listed.value), mass);
+      if (wanted == tallied::cdf) row_cdf<Part>::add_token(part_, kept, listed.token, mass);
+    }
+  }
+
+  // Among equal values the ranking is the id order, so the cutoff is a point of a CDF that counts them.
+  LOGITKIT_DEVICE rank_t cutoff_among_ties(rank_t floor, measure by, quota goal) {
+    row_cdf<Part> ties(part_, scale_, summand::ties, floor);
+    ties.build();
+    const u64 each = amount_of(key_of_rank(floor), by);
+    const u64 target = goal.of(ties.total() * each);
+    if (target > ties.total() * each) return floor;
+    return part_.team().from_first_warp([&] { return part_.team().total(ties.locate(((target - 1) / each) + 1).rank).total; });
+  }
+
+  Part& part_;
+  row_scale scale_;
+  bool keep_ties_;
+  value_bins bins_;
+  tallied left_ = tallied::nothing;
+};
 
 }  // namespace logitkit::detail

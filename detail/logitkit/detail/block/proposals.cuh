@@ -23,38 +23,40 @@ struct nucleus {
 template <class Part>
 class proposals {
  public:
-  /// Proposal i comes from bits[i].
-  __device__ proposals(const Part& part, row_scale scale, const row_cdf<Part>& cdf, const u64* bits)
-      : part_(part), scale_(scale) {
-    located_token* drawn = shared().drawn;
-    for (int i = warp_id(); i < top_p_proposals; i += Part::warps) {
-      const located_token token = cdf.locate(quota::drawn(bits[i]).of(cdf.total()));
+  LOGITKIT_DEVICE proposals(Part& part, row_scale scale) : part_(part), scale_(scale) {}
+
+  /// Comes first. The proposals stay in shared memory for the other calls.
+  LOGITKIT_DEVICE void draw(const row_cdf<Part>& cdf) const {
+    located_token* drawn = part_.memory().proposals;
+#pragma unroll 1
+    for (int i = part_.team().warp(); i < top_p_proposals; i += Part::team_t::warps) {
+      const located_token token = cdf.locate(quota::drawn(part_.memory().bits[i]).of(cdf.total()));
       if (lane_id() == 0) drawn[i] = token;
     }
     __syncthreads();
-    if (warp_id() == 0) {
+    if (part_.team().size() == 1) return;
+    if (part_.team().warp() == 0) {
       // Only the block that holds a proposal has anything but 0 for it.
       located_token& token = drawn[lane_id() % top_p_proposals];
-      const u64 word = team::sum(lane_id() < top_p_proposals ? token.rank : token.ties_before);
+      const u64 word = part_.team().sum(lane_id() < top_p_proposals ? token.rank : token.ties_before);
       __syncwarp();
       if (lane_id() < top_p_proposals) {
         token.rank = word;
       } else if (lane_id() < 2 * top_p_proposals) {
         token.ties_before = static_cast<int>(word);
       }
-      if (lane_id() < 2 * batch) shared().sums[lane_id()] = 0;
     }
     __syncthreads();
   }
 
   /// The token of the first proposal from a cutoff up, or -1.
-  [[nodiscard]] __device__ int first_kept(rank_t cutoff) const {
+  [[nodiscard]] LOGITKIT_DEVICE int first_kept(rank_t cutoff) const {
     const int first = first_bit(from(cutoff));
-    return first < 0 ? -1 : token_of_rank(shared().drawn[first].rank);
+    return first < 0 ? -1 : token_of_rank(part_.memory().proposals[first].rank);
   }
 
   /// The token of the first proposal in the nucleus, or -1 if there is none or the call is too close.
-  [[nodiscard]] __device__ int first_surely_in(const nucleus& set) const {
+  [[nodiscard]] LOGITKIT_DEVICE int first_surely_in(const nucleus& set) const {
     const units unit(set, part_.vocab());
     u32 alive = from(set.floor);
     // Nothing but the rest of the row can be ahead of a token, which settles a heavy one for free.
@@ -75,20 +77,14 @@ class proposals {
       }
       if ((alive & members) != 0) {
         const int winner = first_bit(alive);
-        return first_bit(accepted) == winner ? token_of_rank(shared().drawn[winner].rank) : -1;
+        return first_bit(accepted) == winner ? token_of_rank(part_.memory().proposals[winner].rank) : -1;
       }
     }
     return -1;
   }
 
  private:
-  // Proposals judged in one pass. At p = 0.9 a second batch is needed once in 10,000 rows.
-  static constexpr int batch = 4;
-
-  struct shared_state {
-    located_token drawn[top_p_proposals];
-    u32 sums[2 * batch];  // For each proposal the mass known to be ahead, then the mass that may be.
-  };
+  static constexpr int batch = proposal_batch;
 
   struct verdicts {
     u32 accepted;
@@ -104,71 +100,63 @@ class proposals {
     // themselves, and each slice and group is rounded by half a unit.
     u32 margin;
 
-    __device__ units(const nucleus& set, int vocab)
+    LOGITKIT_DEVICE units(const nucleus& set, int vocab)
         : per_weight(whole * unit_mass / static_cast<float>(set.total)),
           goal(of(static_cast<float>(set.goal) / unit_mass)),
           margin((whole >> 16U) + (vocab / Part::items) + (vocab / group_tokens)) {}
 
-    [[nodiscard]] __device__ u32 of(float weight) const { return __float2uint_rn(weight * per_weight); }
+    [[nodiscard]] LOGITKIT_DEVICE u32 of(float weight) const { return __float2uint_rn(weight * per_weight); }
   };
-
-  __device__ static shared_state& shared() {
-    __shared__ shared_state storage;
-    return storage;
-  }
 
   // A bit for each proposal.
   template <class Predicate>
-  __device__ static u32 each(Predicate holds) {
-    return ballot(holds(shared().drawn[lane_id() % top_p_proposals])) & low_bits(top_p_proposals);
+  LOGITKIT_DEVICE u32 each(Predicate holds) const {
+    return ballot(holds(part_.memory().proposals[lane_id() % top_p_proposals])) & low_bits(top_p_proposals);
   }
 
-  __device__ static u32 from(rank_t floor) {
+  [[nodiscard]] LOGITKIT_DEVICE u32 from(rank_t floor) const {
     return each([&](const located_token& token) { return token.rank >= floor; });
   }
 
-  [[nodiscard]] __device__ float weight_of(const located_token& token) const {
+  [[nodiscard]] LOGITKIT_DEVICE float weight_of(const located_token& token) const {
     return scale_.weights().weight(value_of(key_of_rank(token.rank)));
   }
 
   // With `sparing`, only groups that hide much mass behind their maximum are read again.
-  [[nodiscard]] __device__ verdicts judge(const nucleus& set, const units& unit, int first, u32 pending,
+  [[nodiscard]] LOGITKIT_DEVICE verdicts judge(const nucleus& set, const units& unit, int first, u32 pending,
                                           bool sparing) const {
     const weigher weights = scale_.weights();
-    // A token is ahead from key[i] up if it comes before the proposal's group, and from the next key otherwise.
-    u32 key[batch];
-    int ties_end[batch];
+    // Cutoffs at the start of each proposal's group, so that one bound serves a whole slice.
+    rank_t ahead_from[batch];
     u32 lowest = UINT32_MAX;
 #pragma unroll
     for (int i = 0; i < batch; ++i) {
-      const rank_t rank = shared().drawn[first + i].rank;
-      key[i] = (pending >> static_cast<u32>(first + i) & 1U) != 0 ? key_of_rank(rank) : infinity_key - 1;
-      ties_end[i] = set.keep_ties ? 0 : token_of_rank(rank) & -group_tokens;
-      lowest = min(lowest, key[i]);
+      const rank_t rank = part_.memory().proposals[first + i].rank;
+      const u32 key = (pending >> static_cast<u32>(first + i) & 1U) != 0 ? key_of_rank(rank) : infinity_key - 1;
+      ahead_from[i] = rank_of(key, (set.keep_ties ? 0 : token_of_rank(rank) & -group_tokens) - 1);
+      lowest = min(lowest, key);
     }
-    const auto ahead_from = [&](int i, int token) { return key[i] + (token < ties_end[i] ? 0 : 1); };
 
     u32 sums[2 * batch] = {};
-    const auto needs_reading = [&](int group) {
-      const u32 top = part_.key_bound(group);
-      if (top < lowest) return false;
+    const auto needs_reading = [&](int group, float maximum) {
+      if (!ieee::at_least(maximum, value_of(lowest))) return false;
       if (!sparing) return true;
-      const float heaviest = weights.weight(value_of(top));
+      const float heaviest = weights.weight(maximum);
       const u32 hidden = unit.of(heaviest * (part_.group_sum(group) - 1.0F));
       if (hidden >= units::whole / 256) return true;
 #pragma unroll
       for (int i = 0; i < batch; ++i) {
-        if (top < ahead_from(i, part_.first_token(group))) continue;
+        if (!ieee::at_least(maximum, lowest_kept(ahead_from[i], part_.first_token(group)))) continue;
         sums[i] += unit.of(heaviest);
         sums[batch + i] += hidden;
       }
       return false;
     };
-    part_.revisit(needs_reading, [&](const typename Part::slice_t& values) {
+    part_.revisit(needs_reading, [&](const Part::slice_t& values) {
       float least[batch];
       float ahead[batch] = {};
 #pragma unroll
-      for (int i = 0; i < batch; ++i) least[i] = value_of(ahead_from(i, values.first));
+      for (int i = 0; i < batch; ++i) least[i] = lowest_kept(ahead_from[i], values.first);
 #pragma unroll
       for (const float x : values.values) {
         const float weight = weights.weight(x);
@@ -184,24 +172,24 @@ class proposals {
     u32 own = 0;
 #pragma unroll
     for (int i = 0; i < 2 * batch; ++i) {
-      const u32 sum = __reduce_add_sync(all_lanes, sums[i]);
+      const u32 sum = warp_sum(sums[i]);
       if (lane_id() == i) own = sum;
     }
-    if (own != 0) atomicAdd(&shared().sums[lane_id()], own);
-    return from_first_warp([&] { return conclude(set, unit, first); });
+    if (own != 0) atomicAdd(&part_.memory().count.ahead[lane_id()], own);
+    return part_.team().from_first_warp([&] { return conclude(set, unit, first); });
   }
 
-  [[nodiscard]] __device__ verdicts conclude(const nucleus& set, const units& unit, int first) const {
-    const u32 own = lane_id() < 2 * batch ? cuda::std::exchange(shared().sums[lane_id()], 0U) : 0;
-    const auto sum = static_cast<u32>(team::sum(own));
-    const located_token& token = shared().drawn[first + (lane_id() % batch)];
+  [[nodiscard]] LOGITKIT_DEVICE verdicts conclude(const nucleus& set, const units& unit, int first) const {
+    const u32 own = lane_id() < 2 * batch ? cuda::std::exchange(part_.memory().count.ahead[lane_id()], 0U) : 0;
+    const u32 sum = part_.team().sum(own);
+    const located_token& token = part_.memory().proposals[first + (lane_id() % batch)];
     const u32 known = sum + (set.keep_ties ? 0 : unit.of(weight_of(token) * static_cast<float>(token.ties_before)));
     const u32 possible = known + __shfl_down_sync(all_lanes, sum, batch);
     const auto bits = [&](bool holds) { return (ballot(holds) & low_bits(batch)) << static_cast<u32>(first); };
     return {bits(possible + unit.margin < unit.goal), bits(known > unit.goal + unit.margin)};
   }
 
-  const Part& part_;
+  Part& part_;
   row_scale scale_;
 };
 

@@ -1,126 +1,167 @@
-// The cumulative mass of a window's tokens in id order, and the token at any point of it.
+// A running total over a row in id order, and the token at any point of it.
 //
 // It has four levels: the team's parts, a segment of groups for each thread, groups, and tokens. Only the first
-// two are stored. A group counts with its own rounded mass, so any way of dividing the row gives the same CDF.
+// two are stored. All of it is integers that belong to a token or a group, so no division of the row changes it.
 #pragma once
 
 #include <logitkit/detail/block/row_part.cuh>
-#include <logitkit/detail/block/tally.cuh>
 #include <logitkit/detail/thread/row_scale.cuh>
 
-#include <cub/block/block_scan.cuh>
+#include <cuda/std/functional>
 
 namespace logitkit::detail {
 
-struct located_token {
-  rank_t rank;      ///< 0 if the token is in another block's part.
-  int ties_before;  ///< Tokens of its group with the same value and a lower id.
+/// What a CDF adds up.
+enum class summand : std::uint8_t {
+  whole_groups,  ///< Every group's own rounded mass, which the first pass can provide. For unfiltered rows.
+  kept_masses,   ///< The mass of each token from a floor up.
+  ties,          ///< 1 for each token from a floor up that has the floor's value.
 };
 
-/// Lives in the tally, so it is valid until that is used again.
+/// It lives in the row's tally, and is valid until that is used again. For every thread, but for `locate`.
 template <class Part>
 class row_cdf {
+  using slice_t = Part::slice_t;
+
  public:
-  /// With `from_sums`, the window is the whole row and the first pass kept sums. Otherwise it is read again.
-  __device__ row_cdf(const Part& part, row_scale scale, rank_t floor, bool from_sums)
-      : part_(part), scale_(scale), floor_(floor) {
-    const u64 own = from_sums ? segment_from_sums() : segment_from_logits(part, scale, floor);
-    using block_scan = cub::BlockScan<u64, Part::threads, cub::BLOCK_SCAN_WARP_SCANS>;
-    __shared__ typename block_scan::TempStorage storage;
-    u64 through_own = 0;
-    block_scan(storage).InclusiveSum(own, through_own);
-    tally::set(thread_id(), through_own);
-    parts_ = from_first_warp([] { return team_total::of(tally::get(Part::threads - 1)); });
+  LOGITKIT_DEVICE row_cdf(Part& part, row_scale scale, summand kind, rank_t floor)
+      : part_(part), scale_(scale), kind_(kind), floor_(floor) {}
+
+  /// Builds it from the first pass's sums where they serve, and otherwise by a pass of its own.
+  LOGITKIT_DEVICE void build() {
+    if (uses_sums()) return scan(segment_from_sums());
+    part_.fresh_tally();
+    part_.revisit_from(floor_, [&](slice_t& values) { add_group(part_, values, group_amount(values)); });
+    build_from_tally();
   }
 
-  [[nodiscard]] __device__ u64 total() const { return parts_.total; }
+  /// Builds it from what another pass has added to a fresh tally.
+  LOGITKIT_DEVICE void build_from_tally() {
+    __syncthreads();
+    u64 own = 0;
+#pragma unroll
+    for (int slot = 0; slot < slots; ++slot) own += part_.used_tally().get((slot * Part::threads) + thread_id());
+    scan(own);
+  }
+
+  LOGITKIT_DEVICE static void add_token(Part& part, bool wanted, int token, u64 amount) {
+    const auto group = static_cast<u32>(part.group_of(token));
+    part.used_tally().add_if(wanted, static_cast<int>((group % slots * Part::threads) + (group >> segment_shift(part))), amount);
+  }
+
+  /// For a whole warp, with the group's amount in its first lane.
+  LOGITKIT_DEVICE static void add_group(Part& part, const slice_t& values, u64 amount) {
+    if (slice_t::starts_group() && amount != 0) add_token(part, true, values.first, amount);
+  }
+
+  /// The mass of a group's values from `low` up. For a whole warp.
+  LOGITKIT_DEVICE static u64 group_mass_from(const slice_t& values, float low, const weigher& weights) {
+    return slice_t::across_group(values.mass_from(low, weights), cuda::std::plus<>{});
+  }
+
+  [[nodiscard]] LOGITKIT_DEVICE u64 total() const { return parts_.total; }
 
   /// The token at which the CDF reaches a target in [1, total]. For a whole warp.
-  [[nodiscard]] __device__ located_token locate(u64 target) const {
-    if (target <= parts_.before || target - parts_.before > tally::get(Part::threads - 1)) return {0, 0};
+  [[nodiscard]] LOGITKIT_DEVICE located_token locate(u64 target) const {
+    if (target <= parts_.before || target - parts_.before > through(Part::threads - 1)) return {0, 0};
     const crossing segment = find_segment(target - parts_.before);
-    const crossing group = segment_shift(part_) == 0 ? segment : find_group(segment);
-    return find_token(group);
+    return find_token(segment_shift(part_) == 0 ? segment : find_group(segment));
   }
 
  private:
-  using slice_t = typename Part::slice_t;
+  // A segment's groups take turns at several counters, so that fewer lanes add to the same one.
+  static constexpr int slots = value_bins::count / Part::threads;
 
-  __device__ static int segment_shift(const Part& part) {
+  LOGITKIT_DEVICE static u32 segment_shift(const Part& part) {
     return cuda::std::bit_width(static_cast<u32>(part.max_groups() - 1) / Part::threads);
   }
 
-  // In the lane that starts the group, and 0 in the others.
-  __device__ static u64 group_mass(const slice_t& values, row_scale scale) {
-    const float maximum = values.group_max();
-    const float sum = values.group_sum(scale.by, maximum);
-    return values.starts_group() ? scale.weights().group_mass(maximum, sum) : 0;
+  [[nodiscard]] LOGITKIT_DEVICE bool uses_sums() const { return kind_ == summand::whole_groups && part_.has_summaries(); }
+  [[nodiscard]] LOGITKIT_DEVICE u64 through(int segment) const { return part_.memory().row_tally.get(segment); }
+
+  [[nodiscard]] LOGITKIT_DEVICE u64 summarised_mass(int group, int end) const {
+    const int stored = min(group, part_.max_groups() - 1);
+    const float maximum = group < end ? part_.group_max(stored) : -ieee::infinity;
+    return scale_.weights().group_mass(maximum, part_.group_sum(stored));
   }
 
-  [[nodiscard]] __device__ u64 segment_from_sums() const {
-    const weigher weights = scale_.weights();
+  [[nodiscard]] LOGITKIT_DEVICE u64 group_amount(slice_t& values) const {
+    if (kind_ == summand::whole_groups) {
+      const float maximum = slice_t::group_max(values.max());
+      return scale_.weights().group_mass(maximum, values.group_sum(scale_.by, maximum));
+    }
+    const float low = values.cut_at(floor_);
+    if (kind_ == summand::kept_masses) return group_mass_from(values, low, scale_.weights());
+    return slice_t::across_group(__popc(values.within(low, value_of(key_of_rank(floor_)))), cuda::std::plus<>{});
+  }
+
+  [[nodiscard]] LOGITKIT_DEVICE u64 segment_from_sums() const {
     const int length = 1 << segment_shift(part_);
     const int first = thread_id() * length;
+    if (length == 1) return summarised_mass(first, part_.groups());
     // Threads start at different places of their segments to avoid bank conflicts.
-    const int twist = first / warp_threads & (length - 1);
+    const int twist = static_cast<int>(static_cast<u32>(first) / warp_threads) & (length - 1);
     u64 sum = 0;
-#pragma unroll 4
-    for (int i = 0; i < length; ++i) {
-      if (const int group = first + (i ^ twist); group < part_.groups()) sum += part_.group_mass(group, weights);
+#pragma unroll 2
+    for (int i = 0; i < length; i += 2) {
+      sum += summarised_mass(first + (i ^ twist), part_.groups()) + summarised_mass(first + ((i + 1) ^ twist), part_.groups());
     }
     return sum;
   }
 
-  __device__ __noinline__ static u64 segment_from_logits(const Part& shared_part, row_scale scale, rank_t floor) {
-    const Part part = copy_of_shared(shared_part);
-    tally::clear<Part::threads>();
-    const int shift = segment_shift(part);
-    part.revisit(scale.down_to(floor), [&](const slice_t& values) {
-      if (const u64 mass = group_mass(values, scale); mass != 0) tally::add(part.group_of(values.first) >> shift, mass);
-    });
-    __syncthreads();
-    return tally::get(thread_id());
+  LOGITKIT_DEVICE void scan(u64 own) {
+    typename Part::memory_t::scan(part_.memory().scan_storage).InclusiveSum(own, own);
+    part_.used_tally().set(thread_id(), own);
+    parts_ = part_.team().from_first_warp([&] { return part_.team().total(through(Part::threads - 1)); });
   }
 
-  [[nodiscard]] __device__ static crossing find_segment(u64 target) {
-    constexpr int run = Part::warps;
-    const int first = run * __popc(ballot(tally::get((lane_id() * run) + run - 1) < target));
-    const int segment = first + __popc(ballot(lane_id() < run && tally::get(first + (lane_id() % run)) < target));
-    return {segment, target - (segment == 0 ? 0 : tally::get(segment - 1)), 0};
+  [[nodiscard]] LOGITKIT_DEVICE crossing find_segment(u64 target) const {
+    constexpr int run = Part::threads / warp_threads;
+    const int first = run * __popc(ballot(through((lane_id() * run) + run - 1) < target));
+    const int segment = first + __popc(ballot(through(first + (lane_id() % run)) < target) & (all_lanes >> (warp_threads - run)));
+    return {segment, target - (segment == 0 ? 0 : through(segment - 1)), 0};
   }
 
-  [[nodiscard]] __device__ crossing find_group(crossing segment) const {
-    const int shift = segment_shift(part_);
-    const int end = min((segment.index + 1) << shift, part_.groups());
+  [[nodiscard]] LOGITKIT_DEVICE crossing find_group(crossing segment) const {
+    const int end = min((segment.index + 1) << segment_shift(part_), part_.groups());
     u64 rest = segment.rest;
-    for (int first = segment.index << shift; first < end; first += Part::groups_per_warp) {
-      const int group = first + (lane_id() / Part::lanes_per_group);
-      slice_t values = part_.load_group(group < end ? group : part_.groups());
-      values.keep(scale_.down_to(floor_));
-      const crossing lane = warp_crossing(group_mass(values, scale_), rest);
-      if (lane.found()) return {first + (lane.index / Part::lanes_per_group), lane.rest, 0};
+#pragma unroll 1
+    for (int first = segment.index << segment_shift(part_); first < end; first += uses_sums() ? warp_threads : Part::groups_per_warp) {
+      u64 amount = 0;
+      if (uses_sums()) {
+        amount = summarised_mass(first + lane_id(), end);
+      } else {
+        const int group = first + (lane_id() / Part::lanes_per_group);
+        slice_t values = part_.reader().load(part_.first_of_slice(group < end ? group : part_.groups()));
+        amount = group_amount(values);
+        if (!slice_t::starts_group()) amount = 0;
+      }
+      const crossing lane = warp_crossing(amount, rest);
+      if (lane.found()) return {first + (uses_sums() ? lane.index : lane.index / Part::lanes_per_group), lane.rest, 0};
       rest = lane.rest;
     }
     return {end - 1, rest, 0};  // Only if the logits changed under the kernel.
   }
 
-  [[nodiscard]] __device__ located_token find_token(crossing group) const {
+  [[nodiscard]] LOGITKIT_DEVICE located_token find_token(crossing group) const {
     const int first = part_.first_token(group.index);
     const float value = part_.reader().at(first + lane_id());
     const u32 key = key_of(value);
-    const u64 mass = scale_.down_to(floor_).contains(key, first + lane_id()) ? scale_.weights().mass(value) : 0;
-    // The tokens may add up to a little less than their group. The last one with a mass takes the difference.
-    const int last_with_mass = cuda::std::bit_width(ballot(mass != 0) | 1U) - 1;
-    const crossing reached = warp_crossing(mass, group.rest);
-    const int lane = reached.found() ? reached.index : last_with_mass;
+    u64 amount = kind_ == summand::ties ? u64{key == key_of_rank(floor_)} : scale_.weights().mass(value);
+    if (rank_of(key, first + lane_id()) < floor_) amount = 0;
+    // A whole group may have a little more mass than its tokens. The last one with any takes the difference.
+    const int last_with_any = cuda::std::bit_width(ballot(amount != 0) | 1U) - 1;
+    const crossing reached = warp_crossing(amount, group.rest);
+    const int lane = reached.found() ? reached.index : last_with_any;
     const u32 chosen = from_lane(lane, key);
     return {rank_of(chosen, first + lane), __popc(ballot(key == chosen) & low_bits(lane))};
   }
 
-  const Part& part_;
+  Part& part_;
   row_scale scale_;
+  summand kind_;
   rank_t floor_;
-  team_total parts_{};
+  team_total<u64> parts_{};
 };
 
 }  // namespace logitkit::detail

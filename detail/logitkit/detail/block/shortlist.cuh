@@ -1,92 +1,88 @@
 // The shortlist: every token of a window, collected in the leader's shared memory when they are few enough.
 #pragma once
 
-#include <logitkit/detail/block/key_extent.cuh>
 #include <logitkit/detail/block/row_part.cuh>
+
+#include <cuda/std/utility>
 
 namespace logitkit::detail {
 
-/// No policy may change this: whether the kept set fits decides how a draw rounds.
-inline constexpr int shortlist_capacity = 2048;
-
-/// The ranks of the listed tokens, in no particular order.
-__device__ __forceinline__ rank_t* shortlist_entries() {
-  __shared__ rank_t entries[shortlist_capacity];
-  return entries;
-}
-
 struct listing {
-  int count;      ///< Exact if it fits.
-  window inside;  ///< If it does not fit, the window shrunk to the keys that it really holds.
+  int own;     ///< The block's own tokens, which stay at the start of its list.
+  int before;  ///< Those of the blocks before it.
+  int count;   ///< Exact only if they fit.
 
-  [[nodiscard]] __device__ bool fits() const { return count <= shortlist_capacity; }
+  [[nodiscard]] LOGITKIT_DEVICE bool fits() const { return count <= shortlist_capacity; }
 };
 
-/// Lists the block's own tokens of a window. Returns their count, exact if they fit, and adds their keys.
+/// One attempt to list a window: `add` every slice of a pass, and then `finish`.
 template <class Part>
-__device__ int list_own_tokens(const Part& part, window inside, key_extent& extent) {
-  __shared__ int listed;
-  rank_t* entries = shortlist_entries();
-  __syncthreads();
-  if (thread_id() == 0) listed = 0;
-  __syncthreads();
-  bool full = false;
-  part.revisit(inside, [&](const typename Part::slice_t& values) {
-    u32 hits = 0;
+class list_builder {
+ public:
+  LOGITKIT_DEVICE explicit list_builder(Part& part) : part_(part) {}
+
+  LOGITKIT_DEVICE void add(const Part::slice_t& values, float low, float high) {
+    const u32 hits = values.within(low, high);
+    if (hits == 0) return;
+    // Once the list is full, what is left to learn is the extent of the window's values.
+    const int at = has_overflow() ? shortlist_capacity : atomicAdd(&part_.memory().count.listed, __popc(hits));
+    if (at + __popc(hits) <= shortlist_capacity) {
+      listed_token* next = part_.memory().shortlist + at;
 #pragma unroll
-    for (int i = 0; i < Part::items; ++i) hits |= values.is_kept(i) ? 1U << static_cast<u32>(i) : 0;
-    if (hits == 0) return;
-    // Only ids for now: picking values out of registers would cost every slice, not just every hit.
-    int at = full ? shortlist_capacity : atomicAdd(&listed, __popc(hits));
-    for (; hits != 0 && at < shortlist_capacity; hits &= hits - 1) entries[at++] = values.first + first_bit(hits);
-    if (hits == 0) return;
-    full = true;
-    float highest = -ieee::infinity;
-    float lowest_negated = -ieee::infinity;
+      for (int i = 0; i < Part::items; ++i) {
+        if ((hits >> static_cast<u32>(i) & 1U) != 0) *next++ = {values.values[i], values.first + i};
+      }
+      return;
+    }
+    // This slice's share of the list stays unwritten, so one of its values stands in for the entries.
+    float any = 0;
 #pragma unroll
     for (int i = 0; i < Part::items; ++i) {
-      highest = ieee::max(highest, values.values[i]);
-      if (values.is_kept(i)) lowest_negated = ieee::max(lowest_negated, ieee::multiply(values.values[i], -1.0F));
+      if ((hits >> static_cast<u32>(i) & 1U) == 0) continue;
+      any = values.values[i];
+      lowest_ = ieee::min(lowest_, any);
+      highest_ = ieee::max(highest_, any);
     }
-    extent.add(key_of(highest));
-    extent.add(0 - key_of(lowest_negated));
-  });
-  __syncthreads();
-  const int count = listed;
 #pragma unroll 1
-  for (int i = thread_id(); i < min(count, shortlist_capacity); i += Part::threads) {
-    const int token = static_cast<int>(entries[i]);
-    const u32 key = key_of(part.reader().at(token));
-    entries[i] = rank_of(key, token);
-    extent.add(key);
+    for (int i = at; i < shortlist_capacity; ++i) part_.memory().shortlist[i].value = any;
   }
-  return count;
-}
 
-/// Tries to put all tokens of a window on the leader's shortlist.
-template <class Part>
-__device__ __noinline__ listing list_tokens(const Part& part, window inside) {
-  key_extent extent;
-  const int own = list_own_tokens(copy_of_shared(part), inside, extent);
-  const int2 counts = from_first_warp([&] {
-    const team_total all = team_total::of(own);
-    const int total = static_cast<int>(all.total);
-    if (is_leader() && total <= shortlist_capacity) team::await_delivery(total - own);
-    return int2{static_cast<int>(all.before), total};
-  });
-  if (counts.y > shortlist_capacity) {
-    extent.publish();
-    return {counts.y, from_first_warp([&] {
-              const key_extent all = key_extent::collect(Part::warps, scope::team);
-              return inside.clamped(all.low(), all.high());
-            })};
-  }
-  if (!is_leader()) {
-    rank_t* entries = shortlist_entries();
+  /// For every thread. If the tokens fit, the leader has them all.
+  LOGITKIT_DEVICE listing finish() {
+    auto& team = part_.team();
+    const listing listed = team.from_first_warp([&] {
+      const int own = from_lane(0, lane_id() == 0 ? cuda::std::exchange(part_.memory().count.listed, 0) : 0);
+      const team_total<u32> all = team.total(static_cast<u32>(own));
+      const listing counted{own, static_cast<int>(all.before), static_cast<int>(all.total)};
+      if (team.is_leader() && counted.fits()) team.await_delivery(counted.count - own);
+      return counted;
+    });
+    if (listed.fits() && !team.is_leader()) {
+      const auto* words = reinterpret_cast<const u64*>(part_.memory().shortlist);
 #pragma unroll 1
-    for (int i = thread_id(); i < own; i += Part::threads) team::deliver(entries + counts.x + i, entries[i]);
+      for (int i = thread_id(); i < listed.own; i += Part::threads) team.deliver(words + listed.before + i, words[i]);
+    }
+    return listed;
   }
-  return {counts.y, inside};
-}
+
+  /// For every thread, after tokens that did not fit: their window, shrunk to the keys that it really holds.
+  LOGITKIT_DEVICE window shrink(window inside, const listing& listed) {
+    key_extent own;
+    if (has_overflow()) own = {key_of(lowest_), key_of(highest_)};
+#pragma unroll 1
+    for (int i = thread_id(); i < min(listed.own, shortlist_capacity); i += Part::threads) {
+      own.add(key_of(part_.memory().shortlist[i].value));
+    }
+    const key_extent all = part_.team().extent(own, scope::team);
+    return inside.clamped(all.low, all.high);
+  }
+
+ private:
+  [[nodiscard]] LOGITKIT_DEVICE bool has_overflow() const { return highest_ != -ieee::infinity; }
+
+  Part& part_;
+  float lowest_ = ieee::infinity;  // Of the tokens that found no room.
+  float highest_ = -ieee::infinity;
+};
 
 }  // namespace logitkit::detail

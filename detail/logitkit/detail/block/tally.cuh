@@ -1,4 +1,4 @@
-// The block's 1024 64-bit counters: a histogram's bins, or the segments of a CDF. One user at a time.
+// 64-bit counters in shared memory: a histogram's bins, or the segments of a CDF.
 #pragma once
 
 #include <logitkit/detail/block/team.cuh>
@@ -9,79 +9,78 @@ namespace logitkit::detail {
 /// Whether a search adds up tokens or their masses.
 enum class measure : std::uint8_t { count, mass };
 
-class tally {
+template <int Bins>
+class alignas(uint4) tally {
  public:
-  static constexpr int bins = warp_threads * warp_threads;
-
+  /// Barriers must separate this from other uses.
   template <int Threads>
-  __device__ static void clear() {
-    __syncthreads();
+  LOGITKIT_DEVICE void zero() {
 #pragma unroll
-    for (int i = thread_id(); i < 2 * bins / 4; i += Threads) reinterpret_cast<uint4*>(&storage())[i] = {};
-    __syncthreads();
+    for (int first = 0; first < Bins; first += 4 * Threads) {
+      if (const int bin = first + (4 * thread_id()); bin < Bins) {
+        reinterpret_cast<uint4&>(low_[bin]) = {};
+        reinterpret_cast<uint4&>(high_[bin]) = {};
+      }
+    }
   }
 
-  __device__ static void add_one(int bin) { atomicAdd(&storage().low[bin], 1U); }
+  // Atomics cannot be predicated. Sending the unwanted ones to spare counters is cheaper than branching.
+  LOGITKIT_DEVICE void add_one_if(bool wanted, int bin) { atomicAdd(&low_[wanted ? bin : Bins], 1U); }
 
   // Shared memory has no 64-bit atomic add, and a carry is cheaper than the compare-and-swap loop in its place.
-  __device__ static void add(int bin, u64 amount) {
-    const auto low = static_cast<u32>(amount);
-    const u32 sum = atomicAdd(&storage().low[bin], low) + low;
-    const u32 high = static_cast<u32>(amount >> 32U) + (sum < low ? 1 : 0);
-    if (high != 0) atomicAdd(&storage().high[bin], high);
+  LOGITKIT_DEVICE void add_if(bool wanted, int bin, u64 amount) {
+    const int counter = wanted ? bin : Bins + lane_id();
+    const u64 carried = amount + atomicAdd(&low_[counter], static_cast<u32>(amount));
+    atomicAdd(&high_[counter], static_cast<u32>(carried >> 32U));
   }
 
-  __device__ static u64 get(int bin) { return u64{storage().high[bin]} << 32U | storage().low[bin]; }
+  [[nodiscard]] LOGITKIT_DEVICE u64 get(int bin) const { return u64{high_[bin]} << 32U | low_[bin]; }
 
-  __device__ static void set(int bin, u64 amount) {
-    storage().low[bin] = static_cast<u32>(amount);
-    storage().high[bin] = static_cast<u32>(amount >> 32U);
+  LOGITKIT_DEVICE void set(int bin, u64 amount) {
+    low_[bin] = static_cast<u32>(amount);
+    high_[bin] = static_cast<u32>(amount >> 32U);
   }
 
-  /// The bin at which the bins, added up over the scope, reach a quota. For every thread.
-  __device__ static crossing find(measure by, scope over, quota goal) {
-    return from_first_warp([&] { return by == measure::count ? find<u32>(over, goal) : find<u64>(over, goal); });
+  /// The bin at which the bins, added up over the scope, reach a quota. For the first warp.
+  template <class Team>
+  LOGITKIT_DEVICE crossing find(Team& team, scope over, measure by, quota goal) const {
+    return by == measure::count ? find<u32>(team, over, goal) : find<u64>(team, over, goal);
   }
 
  private:
-  struct alignas(uint4) counters {
-    u32 low[bins];
-    u32 high[bins];
-  };
+  static constexpr int run = Bins / warp_threads;
 
-  __device__ static counters& storage() {
-    __shared__ counters shared;
-    return shared;
-  }
-
-  // In two steps of 32, so that a team exchanges 64 words and not the histogram.
-  template <class Amount>
-  __device__ static crossing find(scope over, quota goal) {
-    const auto combined = [&](Amount own) { return over == scope::team ? static_cast<Amount>(team::sum(own)) : own; };
-    Amount run = run_sum<Amount>(storage().low);
-    if constexpr (sizeof(Amount) == sizeof(u64)) run += u64{run_sum<u32>(storage().high)} << 32U;
-    run = combined(run);
-    const crossing coarse = warp_crossing(run, goal.needs_total() ? goal.of(warp_sum(run)) : goal.amount);
+  // First among 32 runs of bins and then within one, so that a team exchanges 64 words and not the histogram.
+  template <class Amount, class Team>
+  LOGITKIT_DEVICE crossing find(Team& team, scope over, quota goal) const {
+    const auto combined = [&](Amount own) { return over == scope::team ? team.sum(own) : own; };
+    Amount of_run = run_sum<Amount>(low_);
+    if constexpr (sizeof(Amount) == sizeof(u64)) of_run += u64{run_sum<u32>(high_)} << 32U;
+    of_run = combined(of_run);
+    const crossing coarse = warp_crossing(of_run, goal.needs_total() ? goal.of(warp_sum(of_run)) : goal.amount);
     if (!coarse.found()) return coarse;
-    const int first = coarse.index * warp_threads;
-    crossing fine = warp_crossing(combined(static_cast<Amount>(get(first + lane_id()))), coarse.rest);
+    const int first = coarse.index * run;
+    crossing fine = warp_crossing(combined(lane_id() < run ? static_cast<Amount>(get(first + lane_id())) : 0), coarse.rest);
     fine.index += first;
     return fine;
   }
 
-  // This lane's 32 consecutive words, read in an order that avoids bank conflicts.
+  // This lane's run, read in an order that avoids bank conflicts.
   template <class Amount>
-  __device__ static Amount run_sum(const u32* words) {
-    constexpr int vectors = warp_threads / 4;
-    const auto* run = reinterpret_cast<const uint4*>(words) + (lane_id() * vectors);
+  LOGITKIT_DEVICE static Amount run_sum(const u32* words) {
+    constexpr u32 vectors = run / 4;
+    const auto* own = reinterpret_cast<const uint4*>(words) + (lane_id() * vectors);
     Amount sum = 0;
 #pragma unroll
-    for (int i = 0; i < vectors; ++i) {
-      const uint4 four = run[(i + lane_id()) % vectors];
+    for (u32 i = 0; i < vectors; ++i) {
+      const uint4 four = own[i ^ (threadIdx.x % vectors)];
       sum += Amount{four.x} + four.y + four.z + four.w;
     }
     return sum;
   }
+
+  u32 low_[Bins + warp_threads];
+  u32 high_[Bins + warp_threads];
 };
 
 }  // namespace logitkit::detail

@@ -1,175 +1,166 @@
-// The team: the blocks that share a row, which are a thread-block cluster from sm_90 and one block before.
-//
-// Blocks push words into each other's shared memory and wait on a barrier that counts bytes. A cluster barrier
-// would be slower, and would drop the L1 cache that second looks at the row rely on.
+// The team: the blocks that share a row. Its collectives are all that crosses from one part to another.
 #pragma once
 
-#include <logitkit/detail/thread/warp.cuh>
-
-#include <cuda/ptx>
+#include <logitkit/detail/block/cluster.cuh>
 
 namespace logitkit::detail {
 
-__device__ __forceinline__ unsigned char* dynamic_shared() {
-  extern __shared__ __align__(16) unsigned char logitkit_dynamic_shared[];
-  return logitkit_dynamic_shared;
-}
+enum class scope : std::uint8_t { block, team };
 
-/// Copies an object that is in shared memory, in a function that cannot see where its argument came from.
-template <class T>
-__device__ __forceinline__ T copy_of_shared(const T& object) {
-  __builtin_assume(__isShared(&object));
-  return object;
-}
+/// The sum of one word from each block, and of those from the blocks before this one.
+template <class Word>
+struct team_total {
+  Word before;
+  Word total;
+};
 
-/// Runs `compute` on the first warp, between two barriers, and gives every thread its lane 0's result.
-template <class Compute>
-__device__ __forceinline__ auto from_first_warp(Compute compute) {
-  __shared__ decltype(compute()) shared_result;
-  __syncthreads();
-  if (warp_id() == 0) {
-    const auto result = compute();
-    if (lane_id() == 0) shared_result = result;
+/// The smallest and the largest of some keys.
+struct key_extent {
+  u32 low = UINT32_MAX;
+  u32 high = 0;
+
+  LOGITKIT_DEVICE void add(u32 key) {
+    low = min(low, key);
+    high = max(high, key);
   }
-  __syncthreads();
-  return shared_result;
-}
 
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  [[nodiscard]] LOGITKIT_DEVICE key_extent over_warp() const {
+    return {__reduce_min_sync(all_lanes, low), __reduce_max_sync(all_lanes, high)};
+  }
+};
 
-/// Every block's first warp must make the same exchanges in the same order. A block may leave after any
-/// exchange, since by then it has received all that was sent to it.
+struct team_memory {
+  u64 barriers[3];  ///< One for each inbox buffer, and one for deliveries.
+  alignas(16) unsigned char mailbox[32];
+  key_extent of_warps[warp_threads];
+};
+
+/// Only a block's first warp talks to the others, and all must make the same exchanges in the same order. A
+/// block may leave after any exchange, since by then it has received all that was sent to it.
+template <int Threads>
 class team {
  public:
-  __device__ static int size() { return static_cast<int>(gridDim.y); }
-  __device__ static int rank() { return static_cast<int>(blockIdx.y); }
+  static constexpr int threads = Threads;
+  static constexpr int warps = Threads / warp_threads;
 
-  /// Every thread calls `open` and later `join`, before any exchange. Loads issued between them hide the wait.
-  __device__ static void open() {
-    if (size() == 1) return;
-    if (thread_id() == 0) {
-      for (u64& barrier : state().barriers) cuda::ptx::mbarrier_init(&barrier, 1);
-      state().exchanges = 0;
-      state().deliveries = 0;
-      cuda::ptx::fence_mbarrier_init(cuda::ptx::sem_release, cuda::ptx::scope_cluster);
+  /// Every thread must also `join` before the first exchange. Loads issued in between hide the wait.
+  LOGITKIT_DEVICE team(team_memory& memory, u64* inbox)
+      // The shuffle tells the compiler that branches on the warp do not diverge.
+      : memory_(memory), inbox_(inbox), warp_(from_lane(0, static_cast<int>(threadIdx.x / warp_threads))) {
+    if (size() > 1) cluster::open(memory.barriers);
+  }
+
+  LOGITKIT_DEVICE static void join() {
+    if (size() > 1) cluster::join();
+  }
+
+  LOGITKIT_DEVICE static int size() { return cluster::size(); }
+  LOGITKIT_DEVICE static int rank() { return cluster::rank(); }
+
+  /// The leader finishes what no longer needs the whole team.
+  LOGITKIT_DEVICE static bool is_leader() { return rank() == 0; }
+
+  [[nodiscard]] LOGITKIT_DEVICE int warp() const { return warp_; }
+
+  /// Runs `compute` on the first warp and gives every thread its lane 0's result. A barrier must come first.
+  template <class Compute>
+  LOGITKIT_DEVICE auto on_first_warp(Compute compute) {
+    using result_t = decltype(compute());
+    static_assert(sizeof(result_t) <= sizeof memory_.mailbox);
+    auto& shared_result = reinterpret_cast<result_t&>(memory_.mailbox);
+    if (warp_ == 0) {
+      const result_t result = compute();
+      if (lane_id() == 0) shared_result = result;
     }
-    __syncwarp();
-    __cluster_barrier_arrive_relaxed();
+    __syncthreads();
+    return result_t{shared_result};
   }
 
-  __device__ static void join() {
-    if (size() > 1) __cluster_barrier_wait();
+  /// `on_first_warp`, after that barrier.
+  template <class Compute>
+  LOGITKIT_DEVICE auto from_first_warp(Compute compute) {
+    __syncthreads();
+    return on_first_warp(compute);
   }
 
-  /// Lane r gets the word of block r, and lanes past the team get 0. All lanes pass the same word.
-  __device__ static u64 gather(u64 word) {
+  /// For the first warp, whose lanes all pass the same word. Lane r gets block r's, and the rest get 0.
+  LOGITKIT_DEVICE u64 gather(u64 word) {
     if (size() == 1) return lane_id() == 0 ? word : 0;
-    const u64* inbox = exchange(1, [&](u64* buffer, u64* barrier) {
-      if (lane_id() < size()) send(lane_id(), buffer + rank(), word, barrier);
+    const u64* inbox = exchange(1, [&](const u64* buffer, const u64* barrier) {
+      if (lane_id() < size()) cluster::send(lane_id(), buffer + rank(), word, barrier);
     });
     return lane_id() < size() ? inbox[lane_id()] : 0;
   }
 
-  /// Each lane gets the sum of that lane's words over the blocks.
-  __device__ static u64 sum(u64 word) {
-    if (size() == 1) return word;
-    const u64* inbox = exchange(warp_threads, [&](u64* buffer, u64* barrier) {
-#pragma unroll 2
-      for (int to = 0; to < size(); ++to) send(to, buffer + (rank() * warp_threads) + lane_id(), word, barrier);
-    });
-    u64 total = 0;
-#pragma unroll 4
-    for (int from = 0; from < size(); ++from) total += inbox[(from * warp_threads) + lane_id()];
-    return total;
+  /// For the first warp, whose lanes all pass the same word.
+  template <class Word>
+  LOGITKIT_DEVICE team_total<Word> total(Word word) {
+    if (size() == 1) return {0, word};
+    const auto each = static_cast<Word>(gather(word));
+    return {warp_sum(lane_id() < rank() ? each : 0), warp_sum(each)};
   }
 
-  /// Any thread stores a word at the leader's copy of a shared address. The leader must `await_delivery`.
-  __device__ static void deliver(u64* address, u64 word) { send(0, address, word, &state().barriers[2]); }
+  /// For the first warp. Each lane gets the sum of that lane's words over the blocks.
+  template <class Word>
+  LOGITKIT_DEVICE Word sum(Word word) {
+    if (size() == 1) return word;
+    const u64* inbox = exchange(warp_threads, [&](const u64* buffer, const u64* barrier) {
+      for_each_block([&](int to) { cluster::send(to, buffer + (rank() * warp_threads) + lane_id(), word, barrier); });
+    });
+    Word all = 0;
+    for_each_block([&](int from) { all += static_cast<Word>(inbox[(from * warp_threads) + lane_id()]); });
+    return all;
+  }
 
-  __device__ static void await_delivery(int words) {
-    if (size() > 1) await(&state().barriers[2], next(state().deliveries) % 2, words);
+  /// For every thread: the extent of all their keys.
+  LOGITKIT_DEVICE key_extent extent(key_extent own, scope over) {
+    own = own.over_warp();
+    if (lane_id() == 0) memory_.of_warps[warp_] = own;
+    return from_first_warp([&] {
+      const key_extent block = memory_.of_warps[lane_id() % warps].over_warp();
+      if (over == scope::block) return block;
+      const u64 each = gather(u64{block.high} << 32U | ~block.low);
+      return key_extent{~static_cast<u32>(each), static_cast<u32>(each >> 32U)}.over_warp();
+    });
+  }
+
+  /// Any thread stores a word at the leader's copy of an address. The leader's first warp must await them all.
+  LOGITKIT_DEVICE void deliver(const u64* address, u64 word) const { cluster::send(0, address, word, &memory_.barriers[2]); }
+
+  LOGITKIT_DEVICE void await_delivery(int words) {
+    if (size() > 1) cluster::receive(&memory_.barriers[2], deliveries_++ % 2, words);
   }
 
  private:
-  struct shared_state {
-    u64 barriers[3];  // One for each inbox buffer, and one for deliveries.
-    u32 exchanges;
-    u32 deliveries;
-  };
-
-  __device__ static shared_state& state() {
-    __shared__ shared_state storage;
-    return storage;
-  }
-
-  __device__ static u32 next(u32& counter) {
-    const u32 count = counter;
-    __syncwarp();
-    if (lane_id() == 0) counter = count + 1;
-    __syncwarp();
-    return count;
+  // Four at a time, without a branch between them, so that their latencies overlap.
+  template <class Visit>
+  LOGITKIT_DEVICE static void for_each_block(Visit visit) {
+    int block = 0;
+#pragma unroll 1
+    for (; block + 4 <= size(); block += 4) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) visit(block + i);
+    }
+#pragma unroll 1
+    for (; block < size(); ++block) visit(block);
   }
 
   // Two buffers are enough: no block starts exchange n + 2 before all have sent n + 1, and so have read n.
   template <class Send>
-  __device__ static const u64* exchange(int words_per_block, Send send_all) {
-    const u32 count = next(state().exchanges);
-    u64* buffer = reinterpret_cast<u64*>(dynamic_shared()) + (count % 2 * size() * warp_threads);
-    u64* barrier = &state().barriers[count % 2];
-    send_all(buffer, barrier);
-    await(barrier, count / 2 % 2, words_per_block * size());
+  LOGITKIT_DEVICE const u64* exchange(int words_per_block, Send send) {
+    const u32 count = exchanges_++;
+    const u64* buffer = inbox_ + (count % 2 * size() * warp_threads);
+    u64* barrier = &memory_.barriers[count % 2];
+    send(buffer, barrier);
+    cluster::receive(barrier, count / 2 % 2, words_per_block * size());
     return buffer;
   }
 
-  __device__ static void send(int to, u64* address, u64 word, u64* barrier) {
-    cuda::ptx::st_async(static_cast<u64*>(__cluster_map_shared_rank(address, to)), word,
-                        static_cast<u64*>(__cluster_map_shared_rank(barrier, to)));
-  }
-
-  __device__ static void await(u64* barrier, u32 parity, int words) {
-    namespace ptx = cuda::ptx;
-    if (lane_id() == 0) {
-      ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier,
-                                     words * sizeof(u64));
-    }
-    while (!ptx::mbarrier_try_wait_parity(ptx::sem_relaxed, ptx::scope_cluster, barrier, parity)) {
-    }
-    ptx::fence_sync_restrict(ptx::sem_acquire, ptx::space_cluster, ptx::scope_cluster);
-  }
-};
-
-#else
-
-class team {
- public:
-  __device__ static int size() { return 1; }
-  __device__ static int rank() { return 0; }
-  __device__ static void open() {}
-  __device__ static void join() {}
-  __device__ static u64 gather(u64 word) { return lane_id() == 0 ? word : 0; }
-  __device__ static u64 sum(u64 word) { return word; }
-  __device__ static void deliver(u64* /*address*/, u64 /*word*/) {}
-  __device__ static void await_delivery(int /*words*/) {}
-};
-
-#endif
-
-enum class scope : std::uint8_t { block, team };
-
-/// The block that finishes what no longer needs the whole team.
-__device__ __forceinline__ bool is_leader() { return team::rank() == 0; }
-
-/// The sum of one word from each block, and of those from the blocks before this one.
-struct team_total {
-  u64 before;
-  u64 total;
-
-  /// For the first warp.
-  __device__ static team_total of(u64 word) {
-    if (team::size() == 1) return {0, word};
-    const u64 each = team::gather(word);
-    return {warp_sum(lane_id() < team::rank() ? each : 0), warp_sum(each)};
-  }
+  team_memory& memory_;
+  u64* inbox_;
+  int warp_;
+  u32 exchanges_ = 0;
+  u32 deliveries_ = 0;
 };
 
 }  // namespace logitkit::detail

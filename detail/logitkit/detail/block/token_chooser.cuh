@@ -7,102 +7,122 @@
 
 namespace logitkit::detail {
 
-/// Returned in the blocks that did not end up with the token.
-inline constexpr int chosen_elsewhere = -1;
-
+/// Every filter keeps a prefix of the ranking, so all that they hand on to each other is a cutoff.
 template <class Part>
 class token_chooser {
  public:
-  /// `bits` has the row's draws, and `min_p_cutoff` is `keep_all` without min-p.
-  __device__ token_chooser(const Part& part, const request& asked, row_scale scale, bool has_sums,
-                           rank_t min_p_cutoff, const u64* bits)
-      : part_(part), asked_(asked), scale_(scale), has_sums_(has_sums), min_p_cutoff_(min_p_cutoff), bits_(bits) {}
+  /// `min_p_cutoff` is `keep_all` without min-p.
+  LOGITKIT_DEVICE token_chooser(Part& part, const request& asked, row_scale scale, rank_t min_p_cutoff)
+      : part_(part), asked_(asked), scale_(scale), min_p_cutoff_(min_p_cutoff) {}
 
-  /// Returns the token in the first warp of exactly one block.
-  [[nodiscard]] __device__ int choose() const {
-    rank_t cutoff = asked_.min_p_last ? keep_all : min_p_cutoff_;
-    int draw = 0;
-    if (asked_.has_top_k()) {
-      quota nucleus_goal = quota::nucleus(asked_.top_p);
-      if (asked_.has_top_p() && asked_.top_p_unfiltered) nucleus_goal = quota::exactly(nucleus_goal.of(row_mass()));
-      const top_k_set set = apply_top_k(cutoff);
-      if (set.listed.fits()) return is_leader() ? finish_on_shortlist(set, nucleus_goal) : chosen_elsewhere;
-      cutoff = set.floor;
-      if (asked_.has_top_p()) cutoff = search(scale_.down_to(cutoff), measure::mass, nucleus_goal, false);
-    } else if (asked_.has_top_p()) {
-      if (const int token = propose(cutoff); token >= 0) return is_leader() ? token : chosen_elsewhere;
-      draw = top_p_proposals;
+  /// For every thread. Exactly one thread of the team gets the token, and the others -1.
+  [[nodiscard]] LOGITKIT_DEVICE int choose() {
+    const bool top_k = asked_.has_top_k();
+    const bool top_p = asked_.has_top_p();
+    if (!top_k && !top_p && !asked_.has_min_p()) return draw(built(summand::whole_groups, keep_all), 0);
+
+    window inside = scale_.down_to(asked_.min_p_last ? keep_all : min_p_cutoff_);
+    quota nucleus_goal = quota::nucleus(asked_.top_p);
+    bool likely_few = false;
+    if (top_p && (!top_k || asked_.top_p_unfiltered)) {
+      const int token = measure_and_propose(inside, nucleus_goal, likely_few);
+      if (token >= 0) return from_leader(token);
     }
-    const row_cdf<Part> cdf = cdf_from(max(cutoff, min_p_cutoff_));
-    if (warp_id() != 0) return chosen_elsewhere;
-    const rank_t rank = cdf.locate(quota::drawn(bits_[draw]).of(cdf.total())).rank;
-    return rank == 0 ? chosen_elsewhere : token_of_rank(rank);
+    if (top_k) {
+      inside.floor = floor_from_maxima(part_, scale_, inside.floor, measure::count, asked_.top_k);
+      if (asked_.top_k <= shortlist_capacity) {
+        if (const listing listed = list(inside); listed.fits()) return finish_on_list(listed.count, inside.floor, nucleus_goal);
+      }
+    }
+
+    cutoff_search<Part> search(part_, scale_, asked_.keep_ties);
+    // A loop, so that the search is compiled once.
+#pragma unroll 1
+    for (int filter = top_k ? 0 : 1; filter < (top_p ? 2 : 1); ++filter) {
+      const bool by_count = filter == 0;
+      inside = scale_.down_to(search.find(inside, by_count ? measure::count : measure::mass,
+                                          by_count ? quota::exactly(asked_.top_k) : nucleus_goal, likely_few,
+                                          by_count && top_p ? tallied::histogram : tallied::cdf));
+    }
+    const rank_t cutoff = max(inside.floor, min_p_cutoff_);
+    const bool has_proposals = top_p && !top_k;
+    if (const int token = has_proposals ? proposals<Part>(part_, scale_).first_kept(cutoff) : -1; token >= 0) {
+      return from_leader(token);
+    }
+    row_cdf<Part> cdf(part_, scale_, summand::kept_masses, cutoff);
+    if (search.left() == tallied::cdf && cutoff == inside.floor) {
+      cdf.build_from_tally();
+    } else {
+      cdf.build();
+    }
+    return draw(cdf, has_proposals ? top_p_proposals : 0);
   }
 
  private:
-  struct top_k_set {
-    listing listed;  // Fits exactly when the set itself does.
-    rank_t floor;
-    bool is_exact;  // Otherwise the shortlist also holds tokens behind the first k.
-  };
+  LOGITKIT_DEVICE int from_leader(int token) const { return Part::team_t::is_leader() && thread_id() == 0 ? token : -1; }
 
-  [[nodiscard]] __device__ row_cdf<Part> cdf_from(rank_t floor) const {
-    return {part_, scale_, floor, has_sums_ && floor == keep_all};
+  LOGITKIT_DEVICE row_cdf<Part> built(summand kind, rank_t floor) const {
+    row_cdf<Part> cdf(part_, scale_, kind, floor);
+    cdf.build();
+    return cdf;
   }
 
-  [[nodiscard]] __device__ u64 row_mass() const { return cdf_from(keep_all).total(); }
-
-  [[nodiscard]] __device__ rank_t search(window inside, measure by, quota goal, bool likely_few) const {
-    return asked_.cutoff_at(find_cutoff(part_, scale_, inside, by, goal, likely_few));
+  LOGITKIT_DEVICE int draw(const row_cdf<Part>& cdf, int index) const {
+    if (part_.team().warp() != 0) return -1;
+    const rank_t rank = cdf.locate(quota::drawn(part_.memory().bits[index]).of(cdf.total())).rank;
+    return rank != 0 && lane_id() == 0 ? token_of_rank(rank) : -1;
   }
 
-  [[nodiscard]] __device__ top_k_set apply_top_k(rank_t floor) const {
-    const int k = asked_.top_k;
-    if (k <= part_.max_groups() * team::size()) floor = floor_from_summaries(part_, scale_, floor, measure::count, k);
-    // A large k may still leave few tokens, after min-p or a mask, but it would cost a pass to find out.
-    if (k > shortlist_capacity) {
-      return {{INT32_MAX, {}}, search(scale_.down_to(floor), measure::count, quota::exactly(k), false), true};
-    }
+  // Shrinks the window if its tokens do not fit.
+  LOGITKIT_DEVICE listing list(window& inside) const {
+    list_builder<Part> builder(part_);
+    part_.revisit_from(inside.floor, [&](Part::slice_t& values) { builder.add(values, values.cut_at(inside.floor), ieee::infinity); });
+    const listing listed = builder.finish();
+    if (!listed.fits()) inside = builder.shrink(inside, listed);
+    return listed;
+  }
+
+  LOGITKIT_DEVICE int finish_on_list(int count, rank_t floor, quota nucleus_goal) const {
+    if (!Part::team_t::is_leader()) return -1;
+    const auto finish = [&](const auto& list) {
+      rank_t cutoff = asked_.cutoff_at(list.cutoff(floor, measure::count, quota::exactly(asked_.top_k)));
+      if (asked_.has_top_p()) cutoff = asked_.cutoff_at(list.cutoff(cutoff, measure::mass, nucleus_goal));
+      return list.draw(max(cutoff, min_p_cutoff_), part_.memory().bits[0]);
+    };
+    if (count <= Part::memory_t::max_finalists) return finish(sorted_list<Part>(part_, scale_, max(count, 1)));
+    return finish(unsorted_list<Part>(part_, scale_, count));
+  }
+
+  // Turns top-p's share into an amount. Without top-k it goes on to the proposals, and returns the winner. If
+  // none is sure it returns -1, with the window raised as far as the maxima allow.
+  LOGITKIT_DEVICE int measure_and_propose(window& inside, quota& goal, bool& likely_few) const {
+    u64 total = 0;
 #pragma unroll 1
-    for (bool is_exact = false;; is_exact = true) {
-      const listing listed = list_tokens(part_, scale_.down_to(floor));
-      if (listed.fits() || is_exact) return {listed, floor, is_exact};
-      floor = search(listed.inside, measure::count, quota::exactly(k), false);
+    for (bool whole = asked_.needs_row_mass();; whole = false) {
+      const row_cdf<Part> cdf = built(whole ? summand::whole_groups : summand::kept_masses, whole ? keep_all : inside.floor);
+      if (total == 0) total = cdf.total();
+      if (asked_.has_top_k() || (whole && asked_.has_min_p_first())) {
+        if (asked_.has_top_k()) break;
+        continue;
+      }
+      proposals<Part>(part_, scale_).draw(cdf);
+      break;
     }
-  }
+    goal = quota::exactly(goal.of(total));
+    if (asked_.has_top_k()) return -1;
 
-  [[nodiscard]] __device__ int finish_on_shortlist(const top_k_set& set, quota nucleus_goal) const {
-    const shortlist<Part::threads> list(set.listed.count, part_.vocab(), scale_);
-    rank_t cutoff = set.floor;
-    if (!set.is_exact) cutoff = asked_.cutoff_at(list.cutoff(cutoff, measure::count, quota::exactly(asked_.top_k)));
-    if (asked_.has_top_p()) cutoff = asked_.cutoff_at(list.cutoff(cutoff, measure::mass, nucleus_goal));
-    return list.draw(max(cutoff, min_p_cutoff_), bits_[0]);
-  }
-
-  // The first proposal from `cutoff` up that is in the nucleus. If none is, -1, with the nucleus in `cutoff`.
-  [[nodiscard]] __device__ int propose(rank_t& cutoff) const {
-    const bool measures_more = asked_.top_p_unfiltered && cutoff != keep_all;
-    const u64 unfiltered_total = measures_more ? row_mass() : 0;
-    const row_cdf<Part> cdf = cdf_from(cutoff);
-    const u64 total = measures_more ? unfiltered_total : cdf.total();
-    const u64 goal = quota::nucleus(asked_.top_p).of(total);
-
-    const proposals<Part> drawn(part_, scale_, cdf, bits_);
-    const int token = drawn.first_surely_in({total, goal, min_p_cutoff_, asked_.keep_ties, has_sums_});
+    const bool has_sums = asked_.needs_row_mass() && part_.has_summaries();
+    const int token = proposals<Part>(part_, scale_).first_surely_in({total, goal.amount, min_p_cutoff_, asked_.keep_ties, has_sums});
     if (token >= 0) return token;
-
-    cutoff = floor_from_summaries(part_, scale_, cutoff, measure::mass, goal);
-    const bool likely_few = goal / (shortlist_capacity / 4) < scale_.weights().mass(value_of(key_of_rank(cutoff)));
-    cutoff = search(scale_.down_to(cutoff), measure::mass, quota::exactly(goal), likely_few);
-    return drawn.first_kept(max(cutoff, min_p_cutoff_));
+    inside.floor = floor_from_maxima(part_, scale_, inside.floor, measure::mass, goal.amount);
+    likely_few = goal.amount / (shortlist_capacity / 4) < scale_.weights().mass(value_of(inside.floor_key()));
+    return -1;
   }
 
-  const Part& part_;
+  Part& part_;
   const request& asked_;
   row_scale scale_;
-  bool has_sums_;
   rank_t min_p_cutoff_;
-  const u64* bits_;
 };
 
 }  // namespace logitkit::detail

@@ -1,6 +1,8 @@
 // Float operations on logits, in PTX so that no compiler flag can flush, fuse or approximate them.
 #pragma once
 
+#include <logitkit/detail/thread/inline.cuh>
+
 #include <cuda/std/limits>
 
 namespace logitkit::detail::ieee {
@@ -9,7 +11,7 @@ inline constexpr float infinity = cuda::std::numeric_limits<float>::infinity();
 inline constexpr float largest = cuda::std::numeric_limits<float>::max();
 
 #define LOGITKIT_BINARY_OP(name, instruction)                       \
-  __device__ __forceinline__ float name(float a, float b) {         \
+  LOGITKIT_DEVICE float name(float a, float b) {         \
     float out = 0;                                                  \
     asm(instruction " %0, %1, %2;" : "=f"(out) : "f"(a), "f"(b));   \
     return out;                                                     \
@@ -17,35 +19,37 @@ inline constexpr float largest = cuda::std::numeric_limits<float>::max();
 LOGITKIT_BINARY_OP(multiply, "mul.rn.f32")
 LOGITKIT_BINARY_OP(add_up, "add.rp.f32")
 LOGITKIT_BINARY_OP(subtract_down, "sub.rm.f32")
+LOGITKIT_BINARY_OP(subtract_toward_zero, "sub.rz.f32")
+LOGITKIT_BINARY_OP(min, "min.f32")
 LOGITKIT_BINARY_OP(max, "max.NaN.f32")  // Returns the canonical NaN if either operand is one.
 #undef LOGITKIT_BINARY_OP
 
-__device__ __forceinline__ float fma(float a, float b, float c) {
+LOGITKIT_DEVICE float fma(float a, float b, float c) {
   float out = 0;
   asm("fma.rn.f32 %0, %1, %2, %3;" : "=f"(out) : "f"(a), "f"(b), "f"(c));
   return out;
 }
 
-__device__ __forceinline__ bool at_least(float a, float b) {
+LOGITKIT_DEVICE bool at_least(float a, float b) {
   int out = 0;
   asm("{ .reg .pred p; setp.ge.f32 p, %1, %2; selp.b32 %0, 1, 0, p; }" : "=r"(out) : "f"(a), "f"(b));
   return out != 0;
 }
 
 /// Within 2 ulp, exactly 1 at 0, and 0 below -126.
-__device__ __forceinline__ float exp2(float x) {
+LOGITKIT_DEVICE float exp2(float x) {
   float out = 0;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(out) : "f"(x));
   return out;
 }
 
-__device__ __forceinline__ double to_double(float x) {
+LOGITKIT_DEVICE double to_double(float x) {
   double out = 0;
   asm("cvt.f64.f32 %0, %1;" : "=d"(out) : "f"(x));
   return out;
 }
 
-__device__ __forceinline__ float to_float_up(double x) {
+LOGITKIT_DEVICE float to_float_up(double x) {
   float out = 0;
   asm("cvt.rp.f32.f64 %0, %1;" : "=f"(out) : "d"(x));
   return out;

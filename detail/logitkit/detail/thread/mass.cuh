@@ -10,7 +10,7 @@ namespace logitkit::detail {
 /// The mass of weight 1. With it, 2^22 tokens fit in 64 bits and lose under 1e-6 of the total to rounding.
 inline constexpr float unit_mass = 0x1p41F;
 
-__device__ __forceinline__ u64 to_mass(float weight) { return __float2ull_rn(weight * unit_mass); }
+LOGITKIT_DEVICE u64 to_mass(float weight) { return __float2ull_rn(weight * unit_mass); }
 
 /// Division by any positive temperature. An extreme one is split into a power of two, applied before the
 /// subtraction, and a rest that has a finite reciprocal.
@@ -18,7 +18,7 @@ struct tempering {
   float prescale;
   float to_log2;
 
-  __device__ static tempering of(float temperature) {
+  LOGITKIT_DEVICE static tempering of(float temperature) {
     constexpr float log2_e = 1.44269504089F;
     const float prescale = temperature < 0x1p-64F ? 0x1p32F : temperature > 0x1p64F ? 0x1p-32F : 1.0F;
     return {prescale, __fdiv_rn(log2_e, ieee::multiply(temperature, prescale))};
@@ -28,21 +28,21 @@ struct tempering {
 /// Weights relative to one value, for values up to it.
 class weigher {
  public:
-  __device__ weigher(tempering by, float top)
+  LOGITKIT_DEVICE weigher(tempering by, float top)
       // A huge top would overflow when scaled up, and needs no scaling: all below it weighs 0 regardless.
       : prescale_(fabsf(top) < 0x1p64F ? by.prescale : fminf(by.prescale, 1.0F)),
         offset_(ieee::multiply(ieee::max(top, -ieee::largest), -prescale_)),
         to_log2_(by.to_log2) {}
 
-  [[nodiscard]] __device__ float weight(float x) const {
+  [[nodiscard]] LOGITKIT_DEVICE float weight(float x) const {
     return ieee::exp2(ieee::multiply(ieee::fma(x, prescale_, offset_), to_log2_));
   }
 
-  [[nodiscard]] __device__ u64 mass(float x) const { return to_mass(weight(x)); }
+  [[nodiscard]] LOGITKIT_DEVICE u64 mass(float x) const { return to_mass(weight(x)); }
 
   /// The mass of a group whose weights, relative to its maximum, add up to `sum`. It is 0 unless one of its
   /// tokens has a mass, so a draw that lands in a group always finds a token.
-  [[nodiscard]] __device__ u64 group_mass(float maximum, float sum) const {
+  [[nodiscard]] LOGITKIT_DEVICE u64 group_mass(float maximum, float sum) const {
     const float heaviest = weight(maximum);
     return heaviest > 0.5F / unit_mass ? to_mass(__fmul_rn(heaviest, sum)) : 0;
   }
@@ -59,16 +59,16 @@ struct quota {
   u64 share;  ///< In units of 2^-64.
   u64 amount;
 
-  __device__ static quota exactly(u64 amount) { return {0, amount}; }
+  LOGITKIT_DEVICE static quota exactly(u64 amount) { return {0, amount}; }
 
   /// For inverse-CDF sampling: the first sum above bits / 2^64 of the total.
-  __device__ static quota drawn(u64 bits) { return {bits, 1}; }
+  LOGITKIT_DEVICE static quota drawn(u64 bits) { return {bits, 1}; }
 
   /// For top-p: the first sum that is positive and at least p < 1 of the total.
-  __device__ static quota nucleus(float p) { return {max(u64{__float2ull_rz(p * 0x1p64F)}, u64{1}) - 1, 1}; }
+  LOGITKIT_DEVICE static quota nucleus(float p) { return {max(u64{__float2ull_rz(p * 0x1p64F)}, u64{1}) - 1, 1}; }
 
-  [[nodiscard]] __device__ bool needs_total() const { return share != 0; }
-  [[nodiscard]] __device__ u64 of(u64 total) const { return __umul64hi(share, total) + amount; }
+  [[nodiscard]] LOGITKIT_DEVICE bool needs_total() const { return share != 0; }
+  [[nodiscard]] LOGITKIT_DEVICE u64 of(u64 total) const { return __umul64hi(share, total) + amount; }
 };
 
 }  // namespace logitkit::detail

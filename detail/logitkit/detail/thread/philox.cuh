@@ -2,13 +2,14 @@
 #pragma once
 
 #include <logitkit/detail/geometry.hpp>
+#include <logitkit/detail/thread/inline.cuh>
 #include <logitkit/random.hpp>
 
 #include <curand_philox4x32_x.h>
 
 namespace logitkit::detail {
 
-__device__ __forceinline__ u64 random_bits(const random_source& source, int row, int draw) {
+LOGITKIT_DEVICE u64 random_bits(const random_source& source, int row, int draw) {
   if (source.injected_bits != nullptr) return source.injected_bits[(std::int64_t{row} * draws_per_token) + draw];
   if (source.states == nullptr) return 0;
   const random_state state = source.states[row];

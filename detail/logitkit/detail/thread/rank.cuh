@@ -2,17 +2,18 @@
 #pragma once
 
 #include <logitkit/detail/geometry.hpp>
+#include <logitkit/detail/thread/inline.cuh>
 
 namespace logitkit::detail {
 
 /// A float's key orders like the float, with -0 equal to +0 and the canonical NaN above +inf. The next float
 /// up has the next key.
-__device__ __forceinline__ u32 key_of(float value) {
+LOGITKIT_DEVICE u32 key_of(float value) {
   const u32 bits = __float_as_uint(value);
   return static_cast<int>(bits) < 0 ? 0 - bits : bits | 0x80000000U;
 }
 
-__device__ __forceinline__ float value_of(u32 key) {
+LOGITKIT_DEVICE float value_of(u32 key) {
   return __uint_as_float(static_cast<int>(key) < 0 ? key ^ 0x80000000U : 0 - key);
 }
 
@@ -22,29 +23,30 @@ inline constexpr u32 infinity_key = 0xFF800000U;
 /// A token's place in the ranking; larger is earlier. Every filter keeps the ranks from some cutoff up.
 using rank_t = u64;
 
-__device__ __forceinline__ rank_t rank_of(u32 key, int token) { return u64{key} << 32U | ~static_cast<u32>(token); }
-__device__ __forceinline__ u32 key_of_rank(rank_t rank) { return static_cast<u32>(rank >> 32U); }
-__device__ __forceinline__ int token_of_rank(rank_t rank) { return static_cast<int>(~static_cast<u32>(rank)); }
+LOGITKIT_DEVICE rank_t rank_of(u32 key, int token) { return u64{key} << 32U | ~static_cast<u32>(token); }
+LOGITKIT_DEVICE u32 key_of_rank(rank_t rank) { return static_cast<u32>(rank >> 32U); }
+LOGITKIT_DEVICE int token_of_rank(rank_t rank) { return static_cast<int>(~static_cast<u32>(rank)); }
 
 /// The cutoff that keeps every token with this key.
 __host__ __device__ constexpr rank_t with_all_ties(u32 key) { return u64{key} << 32U | 0x80000000U; }
 
 inline constexpr rank_t keep_all = with_all_ties(lowest_finite_key);
 
+/// The lowest value that a cutoff keeps at a token.
+LOGITKIT_DEVICE float lowest_kept(rank_t cutoff, int token) {
+  return token <= token_of_rank(cutoff) ? value_of(key_of_rank(cutoff)) : value_of(key_of_rank(cutoff) + 1);
+}
+
 /// A stretch of the ranking: the tokens from `floor` up whose keys are at most `ceiling`.
 struct window {
   rank_t floor;
   u32 ceiling;
 
-  [[nodiscard]] __device__ u32 floor_key() const { return key_of_rank(floor); }
-  [[nodiscard]] __device__ bool all_tied() const { return floor_key() == ceiling; }
-
-  [[nodiscard]] __device__ bool contains(u32 key, int token) const {
-    return key <= ceiling && rank_of(key, token) >= floor;
-  }
+  [[nodiscard]] LOGITKIT_DEVICE u32 floor_key() const { return key_of_rank(floor); }
+  [[nodiscard]] LOGITKIT_DEVICE bool all_tied() const { return floor_key() == ceiling; }
 
   /// The part of this window with keys in [low, high].
-  [[nodiscard]] __device__ window clamped(u32 low, u32 high) const {
+  [[nodiscard]] LOGITKIT_DEVICE window clamped(u32 low, u32 high) const {
     return {max(floor, with_all_ties(low)), min(ceiling, high)};
   }
 };

@@ -17,11 +17,11 @@ struct request {
   bool min_p_last;
   bool keep_ties;
 
-  __device__ static request of(const sampling_params& params, int row, int vocab) {
-    const int k = params.top_k[row];
+  /// Only loads, so that the caller can go on while they are in flight.
+  LOGITKIT_DEVICE static request of(const sampling_params& params, int row) {
     return {.scale = params.scale[row],
             .temperature = params.temperature[row],
-            .top_k = k > 0 && k < vocab ? k : 0,
+            .top_k = params.top_k[row],
             .top_p = params.top_p[row],
             .min_p = params.min_p[row],
             .top_p_unfiltered = params.top_p_unfiltered[row],
@@ -29,34 +29,37 @@ struct request {
             .keep_ties = params.keep_ties[row]};
   }
 
-  [[nodiscard]] __device__ bool is_valid() const {
+  [[nodiscard]] LOGITKIT_DEVICE bool is_valid() const {
     return valid_scale(scale) && valid_temperature(temperature) && valid_top_p(top_p) && valid_min_p(min_p);
   }
 
-  [[nodiscard]] __device__ bool is_greedy() const { return is_zero(temperature); }
-  [[nodiscard]] __device__ bool has_top_k() const { return top_k != 0; }
-  [[nodiscard]] __device__ bool has_top_p() const { return top_p < 1.0F; }
-  [[nodiscard]] __device__ bool has_min_p() const { return !is_zero(min_p); }
+  [[nodiscard]] LOGITKIT_DEVICE bool is_greedy() const { return is_zero(temperature); }
+  [[nodiscard]] LOGITKIT_DEVICE bool has_top_k() const { return top_k > 0; }
+  [[nodiscard]] LOGITKIT_DEVICE bool has_top_p() const { return top_p < 1.0F; }
+  [[nodiscard]] LOGITKIT_DEVICE bool has_min_p() const { return !is_zero(min_p); }
+
+  /// Whether min-p cuts the ranking before the other filters measure it.
+  [[nodiscard]] LOGITKIT_DEVICE bool has_min_p_first() const { return has_min_p() && !min_p_last; }
 
   /// Whether anything is measured against, or drawn from, the whole row.
-  [[nodiscard]] __device__ bool needs_row_mass() const {
+  [[nodiscard]] LOGITKIT_DEVICE bool needs_row_mass() const {
     if (is_greedy()) return false;
     if (has_top_p() && top_p_unfiltered) return true;
-    return !has_top_k() && (!has_min_p() || (has_top_p() && min_p_last));
+    return !has_top_k() && !(has_top_p() ? has_min_p_first() : has_min_p());
   }
 
   /// How far below the top min-p cuts. In fp32 the logarithm of a small min_p would miss the tolerance.
-  [[nodiscard]] __device__ double min_p_depth() const {
+  [[nodiscard]] LOGITKIT_DEVICE double min_p_depth() const {
     return -ieee::to_double(temperature) * log(ieee::to_double(min_p));
   }
 
   /// The cutoff that a filter leaves when it reaches its quota at a rank.
-  [[nodiscard]] __device__ rank_t cutoff_at(rank_t rank) const {
+  [[nodiscard]] LOGITKIT_DEVICE rank_t cutoff_at(rank_t rank) const {
     return keep_ties ? with_all_ties(key_of_rank(rank)) : rank;
   }
 };
 
-__device__ __forceinline__ rank_t cutoff_at_depth(u32 top_key, double depth) {
+LOGITKIT_DEVICE rank_t cutoff_at_depth(u32 top_key, double depth) {
   const float lowest = ieee::to_float_up(__dsub_ru(ieee::to_double(value_of(top_key)), depth));
   return max(keep_all, with_all_ties(key_of(lowest)));
 }

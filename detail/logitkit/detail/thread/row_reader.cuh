@@ -23,9 +23,9 @@ class row_reader {
   };
 
   /// Tokens from `end` on read as -inf, and memory outside the row's `vocab` logits is never touched.
-  __device__ row_reader(const T* logits, int vocab, int end, int row, const Functor& functor)
+  LOGITKIT_DEVICE row_reader(const T* logits, int vocab, int end, int row, const Functor& functor)
       : skew_(static_cast<u32>(reinterpret_cast<std::uintptr_t>(logits)) % vector_bytes),
-        aligned_(reinterpret_cast<const char*>(logits) - skew_),
+        aligned_(reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(logits) & ~std::uintptr_t{vector_bytes - 1})),
         functor_(&functor),
         row_(row),
         end_(end),
@@ -35,25 +35,31 @@ class row_reader {
                                 Items + 1 - first_vector_slice_)) {}
 
   /// Apart from the constructor, so that fetching need not wait for the row's parameters.
-  __device__ void set_scale(float scale) { scale_ = scale; }
+  LOGITKIT_DEVICE void set_scale(float scale) {
+    scale_ = scale;
+    plain_span_ = skew_ == 0 && scale == 1.0F ? vector_span_ : 0;
+  }
 
-  [[nodiscard]] __device__ int end() const { return end_; }
+  [[nodiscard]] LOGITKIT_DEVICE int end() const { return end_; }
 
-  /// `first` is a multiple of Items.
-  [[nodiscard]] __device__ fetched fetch(int first) const {
+  /// The slice that starts at `first + ahead`, a multiple of Items. A constant `ahead` costs no arithmetic.
+  [[nodiscard]] LOGITKIT_DEVICE fetched fetch(int first, int ahead = 0) const {
     fetched raw{};
-    if (has_vectors(first)) {
+    const uint4* under = vectors_under(first) + (ahead / Items * vectors);
+    if (has_vectors(first + ahead)) {
 #pragma unroll
-      for (int i = 0; i < vectors; ++i) raw.data[i] = __ldg(vectors_under(first) + i);
+      for (int i = 0; i < vectors; ++i) raw.data[i] = __ldg(under + i);
     }
     return raw;
   }
 
-  [[nodiscard]] __device__ slice<Items> unpack(const fetched& raw, int first) const {
+  [[nodiscard]] LOGITKIT_DEVICE slice<Items> unpack(const fetched& raw, int first) const {
     slice<Items> out;
     out.first = first;
-    if (has_vectors(first)) {
-      unpack_vectors(raw, out);
+    if (static_cast<u32>(first) < plain_span_) {
+      unpack_vectors<true>(raw, out);
+    } else if (has_vectors(first)) {
+      unpack_vectors<false>(raw, out);
     } else if (first < end_) {
 #pragma unroll
       for (int i = 0; i < Items; ++i) out.values[i] = at(first + i);
@@ -64,9 +70,9 @@ class row_reader {
     return out;
   }
 
-  [[nodiscard]] __device__ slice<Items> load(int first) const { return unpack(fetch(first), first); }
+  [[nodiscard]] LOGITKIT_DEVICE slice<Items> load(int first) const { return unpack(fetch(first), first); }
 
-  [[nodiscard]] __device__ float at(int token) const {
+  [[nodiscard]] LOGITKIT_DEVICE float at(int token) const {
     // Clamped, not skipped: a conditional load would pin its register through the loops around it.
     const int inside = min(token, end_ - 1);
     const T* logits = reinterpret_cast<const T*>(aligned_ + skew_);
@@ -76,26 +82,27 @@ class row_reader {
   }
 
  private:
-  [[nodiscard]] __device__ bool has_vectors(int first) const {
+  [[nodiscard]] LOGITKIT_DEVICE bool has_vectors(int first) const {
     return static_cast<u32>(first - first_vector_slice_) < vector_span_;
   }
 
-  [[nodiscard]] __device__ const uint4* vectors_under(int first) const {
+  [[nodiscard]] LOGITKIT_DEVICE const uint4* vectors_under(int first) const {
     return reinterpret_cast<const uint4*>(aligned_ + (std::int64_t{first} * item_bytes));
   }
 
-  __device__ void unpack_vectors(const fetched& raw, slice<Items>& out) const {
+  template <bool Plain>
+  LOGITKIT_DEVICE void unpack_vectors(const fetched& raw, slice<Items>& out) const {
     u32 packed[words] = {};
 #pragma unroll
     for (int i = 0; i < vectors; ++i) put(packed, i, raw.data[i]);
-    if (skew_ != 0) {
+    if (!Plain && skew_ != 0) {
       // Fetched late to spare registers: it is the next lane's first vector, so it is in the cache.
       put(packed, vectors, __ldg(vectors_under(out.first) + vectors));
       shift_down(packed, skew_);
     }
 #pragma unroll
     for (int i = 0; i < Items; ++i) out.values[i] = dtype_traits<T>::widen(item(packed, i));
-    if (scale_ != 1.0F) {
+    if constexpr (!Plain) {
 #pragma unroll
       for (float& x : out.values) x = ieee::multiply(x, scale_);
     }
@@ -103,7 +110,7 @@ class row_reader {
     for (int i = 0; i < Items; ++i) out.values[i] = (*functor_)(out.values[i], row_, out.first + i);
   }
 
-  __device__ static void put(u32 (&packed)[words], int vector, uint4 data) {
+  LOGITKIT_DEVICE static void put(u32 (&packed)[words], int vector, uint4 data) {
     packed[4 * vector] = data.x;
     packed[(4 * vector) + 1] = data.y;
     packed[(4 * vector) + 2] = data.z;
@@ -111,7 +118,7 @@ class row_reader {
   }
 
   // In the widest pieces that divide T: given memcpy, the compiler takes every word apart into bytes.
-  __device__ static T item(const u32 (&packed)[words], int i) {
+  LOGITKIT_DEVICE static T item(const u32 (&packed)[words], int i) {
     using piece = std::conditional_t<item_bytes % 4 == 0, u32, std::conditional_t<item_bytes % 2 == 0, std::uint16_t, std::uint8_t>>;
     constexpr int piece_bytes = sizeof(piece);
     cuda::std::array<piece, item_bytes / piece_bytes> pieces{};
@@ -124,7 +131,7 @@ class row_reader {
   }
 
   // In stages, because a run-time index would move the array out of registers.
-  __device__ static void shift_down(u32 (&packed)[words], u32 bytes) {
+  LOGITKIT_DEVICE static void shift_down(u32 (&packed)[words], u32 bytes) {
 #pragma unroll
     for (int i = 0; i + 2 < words; ++i) packed[i] = (bytes & 8U) != 0 ? packed[i + 2] : packed[i];
 #pragma unroll
@@ -143,6 +150,7 @@ class row_reader {
   int end_;
   int first_vector_slice_;
   u32 vector_span_;
+  u32 plain_span_ = 0;  // Slices below it are aligned and need no scale.
 };
 
 }  // namespace logitkit::detail

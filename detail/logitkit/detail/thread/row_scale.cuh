@@ -10,10 +10,10 @@ struct row_scale {
   u32 top_key;
   tempering by;
 
-  [[nodiscard]] __device__ weigher weights() const { return {by, value_of(top_key)}; }
+  [[nodiscard]] LOGITKIT_DEVICE weigher weights() const { return {by, value_of(top_key)}; }
 
   /// The ranking from the top down to a cutoff.
-  [[nodiscard]] __device__ window down_to(rank_t cutoff) const { return {cutoff, top_key}; }
+  [[nodiscard]] LOGITKIT_DEVICE window down_to(rank_t cutoff) const { return {cutoff, top_key}; }
 };
 
 }  // namespace logitkit::detail

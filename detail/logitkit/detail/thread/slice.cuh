@@ -14,53 +14,75 @@ struct slice {
   int first;            ///< The token of values[0].
   float values[Items];  ///< -inf past the end of the part.
 
-  [[nodiscard]] __device__ bool starts_group() const { return first % group_tokens == 0; }
+  LOGITKIT_DEVICE static bool starts_group() { return lane_id() % lanes_per_group == 0; }
 
-  /// The maximum of the whole group, or NaN if it holds one. Every lane must call this.
-  [[nodiscard]] __device__ float group_max() const {
-    return reduce_group([&](int i) { return values[i]; }, [](float a, float b) { return ieee::max(a, b); });
+  /// NaN if the slice holds one.
+  [[nodiscard]] LOGITKIT_DEVICE float max() const {
+    return subtree<0, Items>([&](int i) { return values[i]; }, larger{});
   }
+
+  /// The maximum of the whole group, from each slice's. Every lane must call this.
+  LOGITKIT_DEVICE static float group_max(float own) { return across_group(own, larger{}); }
 
   /// The weights of the whole group relative to its maximum, added up. Every lane must call this.
-  [[nodiscard]] __device__ float group_sum(tempering by, float maximum) const {
+  /// The order is one balanced tree over the 32 ids, whatever Items is: a policy cannot change a rounding.
+  [[nodiscard]] LOGITKIT_DEVICE float group_sum(tempering by, float maximum) const {
     const weigher local(by, maximum);
-    return reduce_group([&](int i) { return local.weight(values[i]); },
-                        [](float a, float b) { return __fadd_rn(a, b); });
+    const auto add = [](float a, float b) { return __fadd_rn(a, b); };
+    return across_group(subtree<0, Items>([&](int i) { return local.weight(values[i]); }, add), add);
   }
 
-  /// Sets the values outside a window to -inf.
-  __device__ void keep(window inside) {
-    // Ids matter only in the one slice that holds the floor's own token.
-    const int last_tie = token_of_rank(inside.floor) - first;
-    const float above_ties = value_of(inside.floor_key() + 1);
-    if (last_tie >= 0 && last_tie < Items) {
+  /// Returns the bound from which this slice's values are kept by a cutoff. In the one slice where no single
+  /// bound can tell, it first sets the ties behind the cutoff to -inf.
+  [[nodiscard]] LOGITKIT_DEVICE float cut_at(rank_t cutoff) {
+    if (const auto last_tie = static_cast<u32>(token_of_rank(cutoff) - first); last_tie < Items) {
+      const float above_ties = value_of(key_of_rank(cutoff) + 1);
 #pragma unroll
-      for (int i = 1; i < Items; ++i) {
+      for (u32 i = 1; i < Items; ++i) {
         if (i > last_tie && !ieee::at_least(values[i], above_ties)) values[i] = -ieee::infinity;
       }
     }
-    const float low = last_tie >= 0 ? value_of(inside.floor_key()) : above_ties;
-    const float high = value_of(inside.ceiling);
-#pragma unroll
-    for (float& x : values) x = ieee::at_least(x, low) && ieee::at_least(high, x) ? x : -ieee::infinity;
+    return lowest_kept(cutoff, first);
   }
 
-  [[nodiscard]] __device__ bool is_kept(int i) const { return values[i] != -ieee::infinity; }
+  [[nodiscard]] LOGITKIT_DEVICE bool is_within(int i, float low, float high) const {
+    const bool from_low = ieee::at_least(values[i], low);
+    const bool up_to_high = ieee::at_least(high, values[i]);
+    return from_low && up_to_high;
+  }
+
+  /// A bit for each value in [low, high].
+  [[nodiscard]] LOGITKIT_DEVICE u32 within(float low, float high) const {
+    u32 bits = 0;
+#pragma unroll
+    for (int i = 0; i < Items; ++i) {
+      if (is_within(i, low, high)) bits |= 1U << static_cast<u32>(i);
+    }
+    return bits;
+  }
+
+  /// The masses of the values from `low` up, added up.
+  [[nodiscard]] LOGITKIT_DEVICE u64 mass_from(float low, const weigher& weights) const {
+    u64 sum = 0;
+#pragma unroll
+    for (const float x : values) sum += weights.mass(ieee::at_least(x, low) ? x : -ieee::infinity);
+    return sum;
+  }
+
+  template <class Value, class Combine>
+  LOGITKIT_DEVICE static Value across_group(Value own, Combine combine) {
+#pragma unroll
+    for (int step = 1; step < lanes_per_group; step *= 2) own = combine(own, __shfl_xor_sync(all_lanes, own, step));
+    return own;
+  }
 
  private:
-  // One balanced tree over the group's 32 ids, whatever Items is: a policy cannot change a rounding.
-  template <class Leaf, class Combine>
-  [[nodiscard]] __device__ float reduce_group(Leaf leaf, Combine combine) const {
-    float total = subtree<0, Items>(leaf, combine);
-#pragma unroll
-    for (int step = 1; step < lanes_per_group; step *= 2) {
-      total = combine(total, __shfl_xor_sync(all_lanes, total, step));
-    }
-    return total;
-  }
+  struct larger {
+    LOGITKIT_DEVICE float operator()(float a, float b) const { return ieee::max(a, b); }
+  };
 
   template <int Begin, int Count, class Leaf, class Combine>
-  __device__ static float subtree(Leaf leaf, Combine combine) {
+  LOGITKIT_DEVICE static float subtree(Leaf leaf, Combine combine) {
     if constexpr (Count == 1) {
       return leaf(Begin);
     } else {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <logitkit/detail/geometry.hpp>
+#include <logitkit/detail/thread/inline.cuh>
 
 #include <cub/warp/warp_scan.cuh>
 
@@ -9,27 +10,27 @@ namespace logitkit::detail {
 
 inline constexpr u32 all_lanes = 0xFFFFFFFFU;
 
-__device__ __forceinline__ int thread_id() { return static_cast<int>(threadIdx.x); }
-__device__ __forceinline__ int lane_id() { return static_cast<int>(threadIdx.x % warp_threads); }
+LOGITKIT_DEVICE int thread_id() { return static_cast<int>(threadIdx.x); }
+LOGITKIT_DEVICE int lane_id() { return static_cast<int>(threadIdx.x % warp_threads); }
 
-/// Every lane must call this. The shuffle tells the compiler that branches on the result do not diverge.
-__device__ __forceinline__ int warp_id() { return __shfl_sync(all_lanes, static_cast<int>(threadIdx.x / warp_threads), 0); }
 
 /// A mask of the lowest `count` bits, for count < 32.
-__device__ __forceinline__ u32 low_bits(int count) { return (1U << static_cast<u32>(count)) - 1; }
+LOGITKIT_DEVICE u32 low_bits(int count) { return (1U << static_cast<u32>(count)) - 1; }
 
 /// The index of the lowest set bit, or -1.
-__device__ __forceinline__ int first_bit(u32 mask) { return __ffs(static_cast<int>(mask)) - 1; }
+LOGITKIT_DEVICE int first_bit(u32 mask) { return __ffs(static_cast<int>(mask)) - 1; }
 
-__device__ __forceinline__ u32 ballot(bool vote) { return __ballot_sync(all_lanes, static_cast<int>(vote)); }
+LOGITKIT_DEVICE u32 ballot(bool vote) { return __ballot_sync(all_lanes, static_cast<int>(vote)); }
 
 template <class T>
-__device__ __forceinline__ T from_lane(int lane, T value) {
+LOGITKIT_DEVICE T from_lane(int lane, T value) {
   return __shfl_sync(all_lanes, value, lane);
 }
 
+LOGITKIT_DEVICE u32 warp_sum(u32 x) { return __reduce_add_sync(all_lanes, x); }
+
 /// Three independent hardware reductions are quicker than a tree of 64-bit shuffles.
-__device__ __forceinline__ u64 warp_sum(u64 x) {
+LOGITKIT_DEVICE u64 warp_sum(u64 x) {
   constexpr u32 limb = 22;
   constexpr u32 mask = (1U << limb) - 1;
   const u64 low = __reduce_add_sync(all_lanes, static_cast<u32>(x) & mask);
@@ -44,14 +45,14 @@ struct crossing {
   u64 rest;    ///< The target less the items before that one; less all items if it falls short.
   u64 amount;  ///< That item's own.
 
-  [[nodiscard]] __device__ bool found() const { return index >= 0; }
+  [[nodiscard]] LOGITKIT_DEVICE bool found() const { return index >= 0; }
 };
 
 /// The lane at which the lanes' amounts reach a target of at least 1.
 template <class Amount>
-__device__ __forceinline__ crossing warp_crossing(Amount amount, u64 target) {
+LOGITKIT_DEVICE crossing warp_crossing(Amount amount, u64 target) {
   using scan = cub::WarpScan<Amount>;
-  __shared__ typename scan::TempStorage storage;  // Empty for whole warps, which scan by shuffles.
+  typename scan::TempStorage storage;  // Never touched: whole warps scan by shuffles.
   Amount sum = 0;
   scan(storage).InclusiveSum(amount, sum);
   const int lane = first_bit(ballot(sum >= target));

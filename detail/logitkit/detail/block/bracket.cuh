@@ -1,0 +1,54 @@
+// Brackets around a cutoff, narrowed by histograms, and a first one that needs no second look at the row.
+#pragma once
+
+#include <logitkit/detail/block/row_part.cuh>
+#include <logitkit/detail/thread/row_scale.cuh>
+
+namespace logitkit::detail {
+
+/// A window that holds a cutoff, and the quota left for its tokens.
+struct bracket {
+  window inside;
+  u64 rest;
+  u64 amount;  ///< What the whole window holds, or 0 if the quota is out of reach.
+};
+
+/// The bin of the row's tally where the team's histograms of a window reach a quota. For every thread.
+template <class Part>
+LOGITKIT_DEVICE bracket narrow(Part& part, window inside, const value_bins& bins, measure by, quota goal) {
+  return part.team().from_first_warp([&] {
+    const crossing reached = part.memory().row_tally.find(part.team(), scope::team, by, goal);
+    return reached.found() ? bracket{bins.part_of(inside, reached.index), reached.rest, reached.amount} : bracket{inside, 0, 0};
+  });
+}
+
+/// A floor for a cutoff, from maxima that the first pass left: where they reach an amount, the tokens have too.
+/// `floor` keeps all its ties, and is returned if the maxima fall short.
+template <class Part>
+LOGITKIT_DEVICE rank_t floor_from_maxima(Part& part, row_scale scale, rank_t floor, measure by, u64 amount) {
+  // The threads' peaks are at hand, but give a close floor only while most of them are below it.
+  const bool of_groups = by == measure::count && part.has_summaries() && amount * 4 > Part::threads * part.team().size();
+  bracket found{scale.down_to(floor), amount, 0};
+#pragma unroll 1
+  for (int round = 0; round < 2 && !found.inside.all_tied(); ++round) {
+    const value_bins bins(found.inside, round == 0);
+    auto& counters = part.fresh_tally();
+    const auto is_inside = [&](float x) { return key_of(x) >= found.inside.floor_key() && key_of(x) <= found.inside.ceiling; };
+    if (of_groups) {
+#pragma unroll 4
+      for (int group = thread_id(); group < part.groups(); group += Part::threads) {
+        counters.add_one_if(is_inside(part.group_max(group)), bins.bin(part.group_max(group)));
+      }
+    } else if (by == measure::count) {
+      counters.add_one_if(is_inside(part.peak()), bins.bin(part.peak()));
+    } else {
+      counters.add_if(is_inside(part.peak()), bins.bin(part.peak()), scale.weights().mass(part.peak()));
+    }
+    found = narrow(part, found.inside, bins, by, quota::exactly(found.rest));
+    // A second round pays only where the logits are so close together that one bin holds a crowd.
+    if (by == measure::mass || found.amount <= amount / 2 + 16) break;
+  }
+  return found.inside.floor;
+}
+
+}  // namespace logitkit::detail
