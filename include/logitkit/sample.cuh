@@ -32,10 +32,10 @@ static result sample_with(logits_view<T> logits, const sampling_params& params, 
   }
 
   using arguments = detail::sample_arguments<T, Functor>;
-  static detail::team_launcher<arguments> launcher(detail::sample_kernel<Policy, T, Functor>, Policy::block_threads);
+  static detail::team_launcher<arguments> launcher(detail::sample_kernel<Policy, T, Functor>, Policy::block_threads, sizeof(detail::sample_memory<Policy>));
   detail::kernel_limits limits;
   if (const cudaError_t error = launcher.find_limits(limits); error != cudaSuccess) return result::from_cuda(error);
-  const detail::launch_plan plan = detail::plan_launch(logits.rows, static_cast<int>(logits.vocab), sizeof(T), {Policy::block_threads, sizeof(detail::sample_memory<Policy>), detail::blocks_per_sm<Policy>}, limits, options);
+  const detail::launch_plan plan = detail::plan_launch(logits.rows, static_cast<int>(logits.vocab), sizeof(T), limits, options);
   return result::from_cuda(
       launcher.launch(logits.rows, plan, limits, {logits, plan.shape, params, random, outputs, functor}, stream));
 }

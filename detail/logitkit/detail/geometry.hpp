@@ -20,7 +20,6 @@ inline constexpr int group_tokens = 32;
 struct part_shape {
   int groups = 0;     ///< In every part but the last ones, which may be short or empty.
   int summaries = 0;  ///< `groups` rounded up to whole warps, or 0 if shared memory is too small for them.
-  int rows_ahead = 0;  ///< How many rows later the block's successor on the device probably works.
 
   [[nodiscard]] __host__ __device__ constexpr int summary_bytes() const {
     return 2 * summaries * static_cast<int>(sizeof(float));

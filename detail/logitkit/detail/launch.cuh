@@ -10,23 +10,27 @@
 
 namespace logitkit::detail {
 
-struct team_config {
-  cudaLaunchAttribute cluster{};
-  cudaLaunchConfig_t config{};
-
-  team_config(std::int64_t rows, int team, int threads, int dynamic_shared, cudaStream_t stream) {
-    cluster.id = cudaLaunchAttributeClusterDimension;
-    cluster.val.clusterDim = {1, static_cast<unsigned>(team), 1};
-    config.gridDim = {static_cast<unsigned>(rows), static_cast<unsigned>(team)};
-    config.blockDim = static_cast<unsigned>(threads);
-    config.dynamicSmemBytes = dynamic_shared;
-    config.stream = stream;
-    config.attrs = &cluster;
-    config.numAttrs = team > 1 ? 1 : 0;
+/// A grid with a row's team along y.
+class team_config {
+ public:
+  team_config(std::int64_t rows, int team, int threads, int shared_bytes, cudaStream_t stream) {
+    cluster_.id = cudaLaunchAttributeClusterDimension;
+    cluster_.val.clusterDim = {1, static_cast<unsigned>(team), 1};
+    config_.gridDim = {static_cast<unsigned>(rows), static_cast<unsigned>(team)};
+    config_.blockDim = static_cast<unsigned>(threads);
+    config_.dynamicSmemBytes = shared_bytes;
+    config_.stream = stream;
+    config_.attrs = &cluster_;
+    config_.numAttrs = team > 1 ? 1 : 0;
   }
   team_config(const team_config&) = delete;
   team_config& operator=(const team_config&) = delete;
-  ~team_config() = default;
+
+  [[nodiscard]] const cudaLaunchConfig_t& get() const { return config_; }
+
+ private:
+  cudaLaunchAttribute cluster_{};
+  cudaLaunchConfig_t config_{};
 };
 
 /// Finds a kernel's limits on each device once, and launches it within them.
@@ -35,7 +39,7 @@ class team_launcher {
  public:
   using kernel_t = void (*)(Arguments);
 
-  constexpr team_launcher(kernel_t kernel, int threads) : kernel_(kernel), threads_(threads) {}
+  constexpr team_launcher(kernel_t kernel, int threads, int fixed_shared) : kernel_(kernel), threads_(threads), fixed_shared_(fixed_shared) {}
 
   /// For the current device.
   cudaError_t find_limits(kernel_limits& limits) {
@@ -58,7 +62,7 @@ class team_launcher {
       if (const cudaError_t error = opt_in(limits); error != cudaSuccess) return error;
     }
     const team_config shape(rows, plan.team, threads_, plan.shared_bytes, stream);
-    return cudaLaunchKernelEx(&shape.config, kernel_, arguments);
+    return cudaLaunchKernelEx(&shape.get(), kernel_, arguments);
   }
 
  private:
@@ -76,26 +80,29 @@ class team_launcher {
 
   cudaError_t query(int device, kernel_limits& limits) const {
     cudaFuncAttributes compiled{};
-    int shared = 0;
+    limits = {.fixed_shared = fixed_shared_};
     cudaError_t error = cudaFuncGetAttributes(&compiled, kernel_);
-    if (error == cudaSuccess) error = cudaDeviceGetAttribute(&shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
-    if (error == cudaSuccess) error = cudaDeviceGetAttribute(&limits.multiprocessors, cudaDevAttrMultiProcessorCount, device);
-    limits.max_shared = shared - static_cast<int>(compiled.sharedSizeBytes);
-    limits.max_team = 1;
+    if (error == cudaSuccess) error = cudaDeviceGetAttribute(&limits.max_shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    limits.max_shared -= static_cast<int>(compiled.sharedSizeBytes);
     // What counts is the code that was loaded: compute_80 PTX has no clusters on any device.
     if (error != cudaSuccess || compiled.ptxVersion < 90) return error;
 
     limits.max_team = max_blocks_per_row;
-    const team_config largest(1, 1, threads_, limits.max_shared, nullptr);
-    int possible = 0;
     error = opt_in(limits);
-    if (error == cudaSuccess) error = cudaOccupancyMaxPotentialClusterSize(&possible, kernel_, &largest.config);
-    limits.max_team = std::clamp(possible, 1, max_blocks_per_row);
+    if (error == cudaSuccess) {
+      error = cudaOccupancyMaxPotentialClusterSize(&limits.max_team, kernel_, &team_config(1, 1, threads_, limits.max_shared, nullptr).get());
+    }
+    limits.max_team = std::clamp(limits.max_team, 1, max_blocks_per_row);
+    for (int team = 2; team <= limits.max_team && error == cudaSuccess; ++team) {
+      const team_config shape(1, team, threads_, fixed_shared_ + inbox_bytes(team), nullptr);
+      error = cudaOccupancyMaxActiveClusters(&limits.resident_teams[team], kernel_, &shape.get());
+    }
     return error;
   }
 
   kernel_t kernel_;
   int threads_;
+  int fixed_shared_;
   std::mutex mutex_;
   std::array<std::optional<kernel_limits>, cached_devices> known_{};
 };

@@ -6,11 +6,8 @@
 #include <logitkit/detail/thread/philox.cuh>
 #include <logitkit/sample.hpp>
 
-#ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES (32 << 10)
-#endif
 #ifndef SM_THREADS
-#define SM_THREADS 768
+#define SM_THREADS 512
 #endif
 namespace logitkit::detail {
 
@@ -48,22 +45,6 @@ struct alignas(16) sample_memory {
   block_memory<Policy> block;
 };
 
-/// Starts the logits of the block's likely successor on their way to L2, so that memory is busy while this block
-/// finishes. Without it, blocks that started together all leave memory idle together.
-template <class T>
-LOGITKIT_DEVICE void prefetch_successor(const logits_view<T>& logits, const part_shape& shape, int row) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  constexpr int most_bytes = PREFETCH_BYTES;
-  if (most_bytes == 0 || thread_id() != warp_threads || logits.rows - row <= shape.rows_ahead) return;
-  const int begin = cluster::rank() * shape.groups * group_tokens;
-  const int tokens = min(shape.groups * group_tokens, static_cast<int>(logits.vocab) - begin);
-  const auto address = reinterpret_cast<std::uintptr_t>(logits.data + ((row + shape.rows_ahead) * logits.stride) + begin);
-  // Whole vectors only, and none that sticks out of the row.
-  const int bytes = (min(most_bytes, tokens * static_cast<int>(sizeof(T))) - 16) & -16;
-  if (bytes > 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"((address + 15) / 16 * 16), "r"(bytes));
-#endif
-}
-
 template <class Policy, class T, class Functor>
 __global__ void __launch_bounds__(Policy::block_threads, blocks_per_sm<Policy>)
     sample_kernel(const __grid_constant__ sample_arguments<T, Functor> call) {
@@ -75,7 +56,6 @@ __global__ void __launch_bounds__(Policy::block_threads, blocks_per_sm<Policy>)
   const bool prepares = thread_id() == warp_threads;
   request loading{};
   if (prepares) loading = request::of(call.params, row);
-  //JOIN0
   const auto first_tile = part.fetch_first_tile();
   part.team().join();
   memory->block.initialise();
@@ -86,7 +66,6 @@ __global__ void __launch_bounds__(Policy::block_threads, blocks_per_sm<Policy>)
   const prepared_request& prepared = memory->prepared;
   part.reader().set_scale(prepared.asked.scale);
   part.summarise(first_tile, prepared.needs_row_mass && part.has_summaries(), prepared.by);
-  prefetch_successor(call.logits, call.shape, row);
   const row_top top = row_top::of(part);
   const row_status status = prepared.is_valid ? top.status() : row_status::bad_parameter;
 

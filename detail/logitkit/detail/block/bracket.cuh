@@ -15,7 +15,7 @@ struct bracket {
 
 /// The bin of the row's tally where the team's histograms of a window reach a quota. For every thread.
 template <class Part>
-LOGITKIT_DEVICE bracket narrow(Part& part, window inside, const value_bins& bins, measure by, quota goal) {
+LOGITKIT_DEVICE bracket narrow(Part& part, window inside, const row_bins& bins, measure by, quota goal) {
   return part.team().from_first_warp([&] {
     const crossing reached = part.memory().row_tally.find(part.team(), scope::team, by, goal);
     return reached.found() ? bracket{bins.part_of(inside, reached.index), reached.rest, reached.amount} : bracket{inside, 0, 0};
@@ -28,10 +28,11 @@ template <class Part>
 LOGITKIT_DEVICE rank_t floor_from_maxima(Part& part, row_scale scale, rank_t floor, measure by, u64 amount) {
   // The threads' peaks are at hand, but give a close floor only while most of them are below it.
   const bool of_groups = by == measure::count && part.has_summaries() && amount * 4 > Part::threads * part.team().size();
+  if (by == measure::count && amount > static_cast<u64>(max(Part::threads, part.max_groups()) * part.team().size())) return floor;
   bracket found{scale.down_to(floor), amount, 0};
 #pragma unroll 1
   for (int round = 0; round < 2 && !found.inside.all_tied(); ++round) {
-    const value_bins bins(found.inside, round == 0);
+    const row_bins bins(found.inside, round == 0);
     auto& counters = part.fresh_tally();
     const auto is_inside = [&](float x) { return key_of(x) >= found.inside.floor_key() && key_of(x) <= found.inside.ceiling; };
     if (of_groups) {

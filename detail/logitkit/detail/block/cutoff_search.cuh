@@ -64,14 +64,13 @@ class cutoff_search {
 
   LOGITKIT_DEVICE void add_masses(const slice_t& values, float low, float high) {
     const weigher weights = scale_.weights();
-#pragma unroll
-    for (int i = 0; i < Part::items; ++i) {
-      part_.used_tally().add_if(values.is_within(i, low, high), bins_.bin(values.values[i]), weights.mass(values.values[i]));
-    }
+    part_.used_tally().template add_each<Part::items>([&](int i) {
+      return addition{values.is_within(i, low, high), bins_.bin(values.values[i]), weights.mass(values.values[i])};
+    });
   }
 
   LOGITKIT_DEVICE void fill_histogram(window inside, measure by, bool first_round) {
-    bins_ = value_bins(inside, first_round);
+    bins_ = row_bins(inside, first_round);
     auto& counters = part_.fresh_tally();
     const float high = value_of(inside.ceiling);
     part_.revisit_from(inside.floor, [&](slice_t& values) {
@@ -84,7 +83,7 @@ class cutoff_search {
 
   // On failure it shrinks the window to the values that it holds.
   LOGITKIT_DEVICE bool select_by_listing(window& inside, measure by, quota goal, tallied wanted, rank_t& cutoff) {
-    bins_ = value_bins(scale_.down_to(inside.floor), true);
+    bins_ = row_bins(scale_.down_to(inside.floor), true);
     part_.fresh_tally();
     list_builder<Part> list(part_);
     const float high = value_of(inside.ceiling);
@@ -135,7 +134,7 @@ class cutoff_search {
   Part& part_;
   row_scale scale_;
   bool keep_ties_;
-  value_bins bins_;
+  row_bins bins_;
   tallied left_ = tallied::nothing;
 };
 

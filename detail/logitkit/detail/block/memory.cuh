@@ -45,7 +45,8 @@ struct block_memory {
   struct counts {
     int hot[2];  // Passes take turns, so that each can zero the next one's.
     int listed;
-    int finalists;
+    u32 contenders;
+    u32 finalists;
     u32 ahead[2 * proposal_batch];  // For each proposal the mass known to be ahead, then the mass that may be.
   };
 
@@ -56,14 +57,14 @@ struct block_memory {
   located_token proposals[top_p_proposals];
   typename reduce::TempStorage reduce_storage;
   typename scan::TempStorage scan_storage;
-  tally<value_bins::count> row_tally;
+  tally<row_bins::count> row_tally;
   listed_token shortlist[shortlist_capacity];
   union {
     std::uint16_t hot[hot_list_capacity];
     finalist finalists[max_finalists];
   };
   union {
-    tally<even_bins::count> list_tally;
+    tally<list_bins::count> list_tally;
     u64 mass_through[max_finalists];
   };
 

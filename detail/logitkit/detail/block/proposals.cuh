@@ -128,27 +128,31 @@ class proposals {
     const weigher weights = scale_.weights();
     // Cutoffs at the start of each proposal's group, so that one bound serves a whole slice.
     rank_t ahead_from[batch];
+    u32 most_behind[batch];  // Of a group's mass, when its maximum is ahead.
     u32 lowest = UINT32_MAX;
 #pragma unroll
     for (int i = 0; i < batch; ++i) {
       const rank_t rank = part_.memory().proposals[first + i].rank;
       const u32 key = (pending >> static_cast<u32>(first + i) & 1U) != 0 ? key_of_rank(rank) : infinity_key - 1;
       ahead_from[i] = rank_of(key, (set.keep_ties ? 0 : token_of_rank(rank) & -group_tokens) - 1);
+      most_behind[i] = unit.of(weights.weight(value_of(key_of_rank(rank))) * (group_tokens - 1));
       lowest = min(lowest, key);
     }
 
     u32 sums[2 * batch] = {};
     const auto needs_reading = [&](int group, float maximum) {
-      if (!ieee::at_least(maximum, value_of(lowest))) return false;
-      if (!sparing) return true;
+      const bool matters = ieee::at_least(maximum, value_of(lowest));
+      if (!sparing || !matters) return matters;
       const float heaviest = weights.weight(maximum);
       const u32 hidden = unit.of(heaviest * (part_.group_sum(group) - 1.0F));
       if (hidden >= units::whole / 256) return true;
+      const u32 whole_group = unit.of(heaviest) + hidden;
 #pragma unroll
       for (int i = 0; i < batch; ++i) {
-        if (!ieee::at_least(maximum, lowest_kept(ahead_from[i], part_.first_token(group)))) continue;
-        sums[i] += unit.of(heaviest);
-        sums[batch + i] += hidden;
+        const bool is_ahead = ieee::at_least(maximum, lowest_kept(ahead_from[i], part_.first_token(group)));
+        const u32 doubtful = min(hidden, most_behind[i]);
+        sums[i] += is_ahead ? whole_group - doubtful : 0;
+        sums[batch + i] += is_ahead ? doubtful : 0;
       }
       return false;
     };
@@ -162,7 +166,7 @@ class proposals {
         const float weight = weights.weight(x);
 #pragma unroll
         for (int i = 0; i < batch; ++i) {
-          if (ieee::at_least(x, least[i])) ahead[i] += weight;
+          ahead[i] = fmaf(ieee::one_if_at_least(x, least[i]), weight, ahead[i]);
         }
       }
 #pragma unroll

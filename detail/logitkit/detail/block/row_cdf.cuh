@@ -70,7 +70,7 @@ class row_cdf {
 
  private:
   // A segment's groups take turns at several counters, so that fewer lanes add to the same one.
-  static constexpr int slots = value_bins::count / Part::threads;
+  static constexpr int slots = row_bins::count / Part::threads;
 
   LOGITKIT_DEVICE static u32 segment_shift(const Part& part) {
     return cuda::std::bit_width(static_cast<u32>(part.max_groups() - 1) / Part::threads);

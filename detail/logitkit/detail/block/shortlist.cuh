@@ -27,10 +27,15 @@ class list_builder {
     // Once the list is full, what is left to learn is the extent of the window's values.
     const int at = has_overflow() ? shortlist_capacity : atomicAdd(&part_.memory().count.listed, __popc(hits));
     if (at + __popc(hits) <= shortlist_capacity) {
-      listed_token* next = part_.memory().shortlist + at;
+      listed_token* entries = part_.memory().shortlist + at;
+      // The usual lone hit is quicker to read again than to pick out of the registers.
+      if (const int token = values.first + first_bit(hits); __popc(hits) == 1) {
+        *entries = {part_.reader().at(token), token};
+        return;
+      }
 #pragma unroll
       for (int i = 0; i < Part::items; ++i) {
-        if ((hits >> static_cast<u32>(i) & 1U) != 0) *next++ = {values.values[i], values.first + i};
+        if ((hits >> static_cast<u32>(i) & 1U) != 0) entries[__popc(hits & low_bits(i))] = {values.values[i], values.first + i};
       }
       return;
     }

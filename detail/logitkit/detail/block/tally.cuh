@@ -9,6 +9,12 @@ namespace logitkit::detail {
 /// Whether a search adds up tokens or their masses.
 enum class measure : std::uint8_t { count, mass };
 
+struct addition {
+  bool wanted;
+  int bin;
+  u64 amount;
+};
+
 template <int Bins>
 class alignas(uint4) tally {
  public:
@@ -28,10 +34,23 @@ class alignas(uint4) tally {
   LOGITKIT_DEVICE void add_one_if(bool wanted, int bin) { atomicAdd(&low_[wanted ? bin : Bins], 1U); }
 
   // Shared memory has no 64-bit atomic add, and a carry is cheaper than the compare-and-swap loop in its place.
+  // All low halves go first, so that their latencies overlap.
+  template <int Count, class AdditionAt>
+  LOGITKIT_DEVICE void add_each(AdditionAt addition_at) {
+    int counter[Count];
+    u64 carried[Count];
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+      const addition each = addition_at(i);
+      counter[i] = each.wanted ? each.bin : Bins + lane_id();
+      carried[i] = each.amount + atomicAdd(&low_[counter[i]], static_cast<u32>(each.amount));
+    }
+#pragma unroll
+    for (int i = 0; i < Count; ++i) atomicAdd(&high_[counter[i]], static_cast<u32>(carried[i] >> 32U));
+  }
+
   LOGITKIT_DEVICE void add_if(bool wanted, int bin, u64 amount) {
-    const int counter = wanted ? bin : Bins + lane_id();
-    const u64 carried = amount + atomicAdd(&low_[counter], static_cast<u32>(amount));
-    atomicAdd(&high_[counter], static_cast<u32>(carried >> 32U));
+    add_each<1>([&](int /*i*/) { return addition{wanted, bin, amount}; });
   }
 
   [[nodiscard]] LOGITKIT_DEVICE u64 get(int bin) const { return u64{high_[bin]} << 32U | low_[bin]; }

@@ -76,7 +76,7 @@ class token_chooser {
   // Shrinks the window if its tokens do not fit.
   LOGITKIT_DEVICE listing list(window& inside) const {
     list_builder<Part> builder(part_);
-    part_.revisit_from(inside.floor, [&](Part::slice_t& values) { builder.add(values, values.cut_at(inside.floor), ieee::infinity); });
+    part_.revisit_from(inside.floor, [&](Part::slice_t& values) { builder.add(values, values.cut_at(inside.floor), ieee::largest); });
     const listing listed = builder.finish();
     if (!listed.fits()) inside = builder.shrink(inside, listed);
     return listed;

@@ -4,6 +4,8 @@
 
 #include <logitkit/detail/block/finals.cuh>
 
+#include <type_traits>
+
 namespace logitkit::detail {
 
 /// For all threads of the leader. It has the calls of `sorted_list`, with the same results.
@@ -20,62 +22,103 @@ class unsorted_list {
   }
 
  private:
+  static constexpr int per_thread = shortlist_capacity / Part::threads;
   // Fewer than there is room for: a histogram round costs less than the pairs of that many.
   static constexpr int max_finalists = 96;
+
+  // A thread's share of the list, by the value that histograms order it by: -inf once it is out of contention.
+  struct contenders {
+    float value[per_thread];
+
+    [[nodiscard]] LOGITKIT_DEVICE bool is_in(int i) const { return value[i] != -ieee::infinity; }
+  };
+
+  [[nodiscard]] LOGITKIT_DEVICE listed_token entry(int i) const { return part_.memory().shortlist[(i * Part::threads) + thread_id()]; }
 
   template <class Place>
   LOGITKIT_DEVICE u64 select(rank_t floor, measure by, quota goal) const {
     auto& memory = part_.memory();
-    const weigher weights = scale_.weights();
-    u64 low = 0;
-    u64 high = UINT64_MAX;
-    const auto for_each_contender = [&](auto visit) {
-#pragma unroll 2
-      for (int i = thread_id(); i < count_; i += Part::threads) {
-        const listed_token listed = memory.shortlist[i];
-        const u64 place = static_cast<Place>(listed.rank());
-        visit(listed.rank() >= floor && place >= low && place <= high,
-              finalist{place, by == measure::count ? 1 : weights.mass(listed.value)});
-      }
-    };
+    contenders own;
+#pragma unroll
+    for (int i = 0; i < per_thread; ++i) {
+      const listed_token listed = entry(i);
+      const bool is_listed = (i * Part::threads) + thread_id() < count_;
+      const bool is_kept = ieee::at_least(listed.value, lowest_kept(floor, listed.token));
+      // In id order, all values count as tied.
+      own.value[i] = is_listed && is_kept ? (std::is_same_v<Place, rank_t> ? listed.value : 0) : -ieee::infinity;
+    }
+#pragma unroll 1
     for (;;) {
-      key_extent keys;
+      float lowest = ieee::infinity;
+      float highest = -ieee::infinity;
+      u32 in = 0;
+#pragma unroll
+      for (int i = 0; i < per_thread; ++i) {
+        highest = ieee::max(highest, own.value[i]);
+        lowest = own.is_in(i) ? ieee::min(lowest, own.value[i]) : lowest;
+        in |= own.is_in(i) ? 1U << static_cast<u32>(i) : 0;
+      }
+      if (const u32 of_warp = warp_sum(static_cast<u32>(__popc(in))); lane_id() == 0) atomicAdd(&memory.count.contenders, of_warp);
       memory.list_tally.template zero<Part::threads>();
-      for_each_contender([&](bool contends, finalist entry) {
-        if (!contends) return;
-        const int at = atomicAdd(&memory.count.finalists, 1);
-        if (at < max_finalists) memory.finalists[at] = entry;
-        keys.add(key_of_rank(entry.place));
-      });
-      __syncthreads();
-      const int contenders = memory.count.finalists;
-      if (contenders <= max_finalists) return run_finals(contenders, floor, goal);
-
-      keys = part_.team().extent(keys, scope::block);
-      if (thread_id() == 0) memory.count.finalists = 0;
-      const even_bins bins(max(low, rank_of(keys.low, part_.vocab() - 1)), min(high, rank_of(keys.high, 0)));
-      for_each_contender([&](bool contends, finalist entry) { memory.list_tally.add_if(contends, bins.bin(entry.place), entry.amount); });
-      const crossing reached = part_.team().from_first_warp([&] { return memory.list_tally.find(part_.team(), scope::block, by, goal); });
+      const key_extent keys = part_.team().extent({key_of(lowest), key_of(highest)}, scope::block);
+      const auto count = static_cast<int>(memory.count.contenders);
+      if (count <= max_finalists) return run_finals<Place>(in, count, floor, by, goal);
+      const crossing reached = keep_crossing_bin(own, keys, by, goal);
       if (!reached.found()) return floor;
-      low = bins.low(reached.index);
-      high = bins.high(reached.index);
       goal = quota::exactly(reached.rest);
     }
   }
 
-  LOGITKIT_DEVICE u64 run_finals(int count, rank_t floor, quota goal) const {
+  LOGITKIT_DEVICE crossing keep_crossing_bin(contenders& own, key_extent keys, measure by, quota goal) const {
     auto& memory = part_.memory();
-    u64 total = 0;
+    if (keys.low == keys.high) {
+      // Ids are exact as floats, and distinct.
+      keys = {key_of(-static_cast<float>(part_.vocab())), key_of(0)};
 #pragma unroll
-    for (int i = 0; i < max_finalists; i += warp_threads) total += i + lane_id() < count ? memory.finalists[i + lane_id()].amount : 0;
-    total = warp_sum(total);
-    const u64 target = goal.of(total);
-    if (const standing mine = compare_all_pairs<u64>(part_, max(count, 1)); mine.reaches(target)) memory.winner = mine.own.place;
+      for (int i = 0; i < per_thread; ++i) own.value[i] = own.is_in(i) ? -static_cast<float>(entry(i).token) : own.value[i];
+    }
+    const list_bins bins({with_all_ties(keys.low), keys.high}, false);
+    if (by == measure::count) {
+#pragma unroll
+      for (int i = 0; i < per_thread; ++i) memory.list_tally.add_one_if(own.is_in(i), bins.bin(own.value[i]));
+    } else {
+      memory.list_tally.template add_each<per_thread>([&](int i) {
+        return addition{own.is_in(i), bins.bin(own.value[i]), scale_.weights().mass(entry(i).value)};
+      });
+    }
+    const crossing reached = part_.team().from_first_warp([&] {
+      if (lane_id() == 0) memory.count.contenders = 0;
+      return memory.list_tally.find(part_.team(), scope::block, by, goal);
+    });
+#pragma unroll
+    for (int i = 0; i < per_thread; ++i) own.value[i] = bins.bin(own.value[i]) == reached.index ? own.value[i] : -ieee::infinity;
+    return reached;
+  }
+
+  // `in` has a bit for each of this thread's entries that is still in contention.
+  template <class Place>
+  LOGITKIT_DEVICE u64 run_finals(u32 in, int count, rank_t floor, measure by, quota goal) const {
+    auto& memory = part_.memory();
+#pragma unroll 1
+    for (; in != 0; in &= in - 1) {
+      const listed_token listed = entry(first_bit(in));
+      memory.finalists[atomicAdd(&memory.count.finalists, 1)] = {listed.rank(), by == measure::count ? 1 : scale_.weights().mass(listed.value)};
+    }
+    if (thread_id() == 0) memory.winner = floor;
     __syncthreads();
-    const u64 winner = target <= total ? memory.winner : floor;
-    if (thread_id() == 0) memory.count.finalists = 0;
+    if (thread_id() == 0) memory.count.contenders = memory.count.finalists = 0;
+    u64 target = goal.amount;
+    if (goal.needs_total()) {
+      u64 total = 0;
+#pragma unroll
+      for (int first = 0; first < max_finalists; first += warp_threads) {
+        total += first + lane_id() < count ? memory.finalists[first + lane_id()].amount : 0;
+      }
+      target = goal.of(warp_sum(total));
+    }
+    if (const standing mine = compare_all_pairs<Place>(part_, max(count, 1)); mine.reaches(target)) memory.winner = mine.own.place;
     __syncthreads();
-    return winner;
+    return memory.winner;
   }
 
   Part& part_;

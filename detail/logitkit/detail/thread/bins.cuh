@@ -1,4 +1,4 @@
-// Ways to spread a stretch of the ranking over a histogram's bins, earliest first, each with an exact inverse.
+// Spreads a stretch of the ranking over a histogram's bins, earliest first, with an exact inverse.
 #pragma once
 
 #include <logitkit/detail/thread/ieee.cuh>
@@ -10,12 +10,13 @@ namespace logitkit::detail {
 
 /// Bins by the float bits of the distance below an origin. An origin just above the window makes them widen
 /// with depth, and one far above makes them even. Bins of keys would spend most of themselves around 0.
+template <int Count>
 class value_bins {
  public:
-  static constexpr int count = 1024;
+  static constexpr int count = Count;
 
   /// The window must hold two values. Its first and last get different bins, so that searches end. A first
-  /// round suits logits: bins of 1/32 down to 8 below the top, wider ones down to 120, and the last for the rest.
+  /// round suits logits: 1024 bins are 1/32 wide down to 8 below the top, wider down to 120, and the last takes the rest.
   LOGITKIT_DEVICE value_bins(window inside, bool first_round) {
     constexpr u32 four_doublings = 4U << 23U;
     const float top = value_of(inside.ceiling);
@@ -53,21 +54,7 @@ class value_bins {
   u32 last_;
 };
 
-/// Equal shares of a range of integers, which unlike values also tell ties apart.
-class even_bins {
- public:
-  static constexpr int count = 256;
-
-  LOGITKIT_DEVICE even_bins(u64 low, u64 high) : low_(low), high_(high), shift_(cuda::std::bit_width((high - low) / count)) {}
-
-  [[nodiscard]] LOGITKIT_DEVICE int bin(u64 place) const { return static_cast<int>((high_ - place) >> shift_); }
-  [[nodiscard]] LOGITKIT_DEVICE u64 high(int bin) const { return high_ - (static_cast<u64>(bin) << shift_); }
-  [[nodiscard]] LOGITKIT_DEVICE u64 low(int bin) const { return high(bin) - min(high(bin) - low_, (u64{1} << shift_) - 1); }
-
- private:
-  u64 low_;
-  u64 high_;
-  u32 shift_;
-};
+using row_bins = value_bins<1024>;
+using list_bins = value_bins<256>;
 
 }  // namespace logitkit::detail

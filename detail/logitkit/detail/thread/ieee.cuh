@@ -17,9 +17,12 @@ inline constexpr float largest = cuda::std::numeric_limits<float>::max();
     return out;                                                     \
   }
 LOGITKIT_BINARY_OP(multiply, "mul.rn.f32")
+LOGITKIT_BINARY_OP(add, "add.rn.f32")
+LOGITKIT_BINARY_OP(subtract, "sub.rn.f32")
 LOGITKIT_BINARY_OP(add_up, "add.rp.f32")
 LOGITKIT_BINARY_OP(subtract_down, "sub.rm.f32")
 LOGITKIT_BINARY_OP(subtract_toward_zero, "sub.rz.f32")
+LOGITKIT_BINARY_OP(one_if_at_least, "set.ge.f32.f32")
 LOGITKIT_BINARY_OP(min, "min.f32")
 LOGITKIT_BINARY_OP(max, "max.NaN.f32")  // Returns the canonical NaN if either operand is one.
 #undef LOGITKIT_BINARY_OP

@@ -51,21 +51,24 @@ struct slice {
     return from_low && up_to_high;
   }
 
-  /// A bit for each value in [low, high].
+  /// A bit for each value in [low, high]. A `high` of 0 must be +0, as `value_of` makes it.
   [[nodiscard]] LOGITKIT_DEVICE u32 within(float low, float high) const {
-    u32 bits = 0;
+    // By the signs of differences, which unlike comparisons do not queue for the few predicate registers.
+    const float minus_low = ieee::subtract(0.0F, low);  // Never -0, so that x - low is never -0.
+    u32 outside = UINT32_MAX;
 #pragma unroll
-    for (int i = 0; i < Items; ++i) {
-      if (is_within(i, low, high)) bits |= 1U << static_cast<u32>(i);
+    for (int i = Items - 1; i >= 0; --i) {
+      const u32 sign = __float_as_uint(ieee::add(values[i], minus_low)) | __float_as_uint(ieee::subtract(high, values[i]));
+      outside = __funnelshift_l(sign, outside, 1);
     }
-    return bits;
+    return ~outside;
   }
 
   /// The masses of the values from `low` up, added up.
   [[nodiscard]] LOGITKIT_DEVICE u64 mass_from(float low, const weigher& weights) const {
     u64 sum = 0;
 #pragma unroll
-    for (const float x : values) sum += weights.mass(ieee::at_least(x, low) ? x : -ieee::infinity);
+    for (const float x : values) sum += to_mass(weights.weight(x) * ieee::one_if_at_least(x, low));
     return sum;
   }
 
