@@ -25,9 +25,11 @@ consteval bool is_valid_policy() {
   constexpr int items = Policy::items_per_thread;
   static_assert(threads == 128 || threads == 256 || threads == 512 || threads == 1024,
                 "Set block_threads to 128, 256, 512 or 1024.");
-  static_assert(items == 4 || items == 8 || items == 16 || items == 32, "Set items_per_thread to 4, 8, 16 or 32.");
+  static_assert(items == 4 || items == 8 || items == 16 || items == 32,
+                "Set items_per_thread to 4, 8, 16 or 32.");
   static_assert(items * sizeof(T) % 16 == 0, "Raise items_per_thread until it fills whole 16-byte vectors.");
-  static_assert(Policy::loads_per_thread >= 1 && Policy::loads_per_thread <= 8, "Set loads_per_thread from 1 to 8.");
+  static_assert(Policy::loads_per_thread >= 1 && Policy::loads_per_thread <= 8,
+                "Set loads_per_thread from 1 to 8.");
   return true;
 }
 

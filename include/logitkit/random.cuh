@@ -13,7 +13,9 @@ __device__ inline random_state initial_state(shared_seed from, std::int64_t i) {
   return {.seed = from.seed, .stream = from.first_stream + static_cast<std::uint32_t>(i)};
 }
 
-__device__ inline random_state initial_state(seed_per_request from, std::int64_t i) { return {.seed = from.seeds[i]}; }
+__device__ inline random_state initial_state(seed_per_request from, std::int64_t i) {
+  return {.seed = from.seeds[i]};
+}
 
 inline check check_seeds(shared_seed from, std::int64_t count) {
   return {count - 1 <= UINT32_MAX - from.first_stream, "seeds.first_stream + count exceeds the 2^32 streams"};

@@ -15,7 +15,9 @@ namespace logitkit {
 /// The functor that changes nothing. Yours has the same call operator, and sees each logit after the scale.
 /// It must be pure, since a logit may be read more than once.
 struct identity {
-  __host__ __device__ float operator()(float logit, std::int32_t /*row*/, std::int32_t /*token*/) const { return logit; }
+  __host__ __device__ float operator()(float logit, std::int32_t /*row*/, std::int32_t /*token*/) const {
+    return logit;
+  }
 };
 
 /// `sample` with a policy and a per-logit functor.
@@ -25,19 +27,25 @@ static result sample_with(logits_view<T> logits, const sampling_params& params, 
                           const sample_outputs& outputs, Functor functor, const launch_options& options,
                           cudaStream_t stream) noexcept {
   static_assert(is_valid_policy<Policy, T>());
-  static_assert(std::is_trivially_copyable_v<Functor>, "The functor is copied to the device: make it trivially copyable.");
+  static_assert(std::is_trivially_copyable_v<Functor>,
+                "The functor is copied to the device: make it trivially copyable.");
   if (const result checked = detail::validate(options); !checked) return checked;
-  if (const result checked = detail::validate(logits, params, random, outputs); !checked || logits.rows == 0) {
+  if (const result checked = detail::validate(logits, params, random, outputs);
+      !checked || logits.rows == 0) {
     return checked;
   }
 
   using arguments = detail::sample_arguments<T, Functor>;
-  static detail::team_launcher<arguments> launcher(detail::sample_kernel<Policy, T, Functor>, Policy::block_threads, sizeof(detail::sample_memory<Policy>));
+  static detail::team_launcher<arguments> launcher(detail::sample_kernel<Policy, T, Functor>,
+                                                   Policy::block_threads,
+                                                   sizeof(detail::sample_memory<Policy>));
   detail::kernel_limits limits;
-  if (const cudaError_t error = launcher.find_limits(limits); error != cudaSuccess) return result::from_cuda(error);
-  const detail::launch_plan plan = detail::plan_launch(logits.rows, static_cast<int>(logits.vocab), sizeof(T), limits, options);
-  return result::from_cuda(
-      launcher.launch(logits.rows, plan, limits, {logits, plan.shape, params, random, outputs, functor}, stream));
+  if (const cudaError_t error = launcher.find_limits(limits); error != cudaSuccess)
+    return result::from_cuda(error);
+  const detail::launch_plan plan =
+      detail::plan_launch(logits.rows, static_cast<int>(logits.vocab), sizeof(T), limits, options);
+  return result::from_cuda(launcher.launch(logits.rows, plan, limits,
+                                           {logits, plan.shape, params, random, outputs, functor}, stream));
 }
 
 template <logit_type T>

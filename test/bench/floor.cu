@@ -33,7 +33,8 @@ void enqueue_read(const void* data, std::size_t bytes, cudaStream_t stream) {
   const std::size_t count = (bytes - std::min(bytes, skipped)) / sizeof(uint4);
   if (count == 0) return;
   const auto blocks = static_cast<unsigned>(cuda::ceil_div(count, std::size_t{threads} * loads));
-  read_vectors<<<blocks, threads, 0, stream>>>(reinterpret_cast<const uint4*>(static_cast<const char*>(data) + skipped), count);
+  read_vectors<<<blocks, threads, 0, stream>>>(
+      reinterpret_cast<const uint4*>(static_cast<const char*>(data) + skipped), count);
   check(cudaGetLastError());
 }
 

@@ -46,22 +46,32 @@ struct requests {
   }
 
   [[nodiscard]] sampling_params params() const {
-    return {.temperature = temperature.data(), .top_k = top_k.data(), .top_p = top_p.data(), .min_p = min_p.data()};
+    return {.temperature = temperature.data(),
+            .top_k = top_k.data(),
+            .top_p = top_p.data(),
+            .min_p = min_p.data()};
   }
 };
 
 job sampling(const std::vector<filters>& mix) {
   return [mix](std::int64_t rows, std::int64_t /*vocab*/, const launch_options& options) -> call {
-    return [held = std::make_shared<requests>(mix, rows), options](const any_logits& logits, cudaStream_t stream) {
+    return [held = std::make_shared<requests>(mix, rows), options](const any_logits& logits,
+                                                                   cudaStream_t stream) {
       const sample_outputs outputs{.tokens = held->tokens.data(), .status = held->status.data()};
-      std::visit([&](auto view) { check(sample(view, held->params(), {held->states.data()}, outputs, options, stream)); }, logits);
+      std::visit(
+          [&](auto view) {
+            check(sample(view, held->params(), {held->states.data()}, outputs, options, stream));
+          },
+          logits);
     };
   };
 }
 
 call reading(std::int64_t /*rows*/, std::int64_t /*vocab*/, const launch_options& /*options*/) {
   return [](const any_logits& logits, cudaStream_t stream) {
-    std::visit([&](auto view) { enqueue_read(view.data, view.rows * view.stride * sizeof(*view.data), stream); }, logits);
+    std::visit(
+        [&](auto view) { enqueue_read(view.data, view.rows * view.stride * sizeof(*view.data), stream); },
+        logits);
   };
 }
 
@@ -88,7 +98,12 @@ const std::map<std::string, job>& jobs() {
       {"top_p_0.999", sampling({{.top_p = 0.999F}})},
       {"top_p_0.1", sampling({{.top_p = 0.1F}})},
       {"top_p_1e-6", sampling({{.top_p = 1e-6F}})},
-      {"mixed", sampling({top_p, greedy, top_k_top_p, plain, min_p, top_k_1000_top_p,
+      {"mixed", sampling({top_p,
+                          greedy,
+                          top_k_top_p,
+                          plain,
+                          min_p,
+                          top_k_1000_top_p,
                           {.temperature = 0.7F, .top_p = 0.95F, .min_p = 0.01F}})},
   };
   return all;

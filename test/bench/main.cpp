@@ -60,7 +60,8 @@ schedule arrange(const std::vector<grid>& grids) {
     for (const std::string& dtype : each.dtypes) {
       for (const std::int64_t vocab : each.vocabs) {
         for (const std::string& shape : each.shapes) {
-          for (const std::int64_t batch : each.batches) all[{dtype, vocab, shape}][batch].insert(each.jobs.begin(), each.jobs.end());
+          for (const std::int64_t batch : each.batches)
+            all[{dtype, vocab, shape}][batch].insert(each.jobs.begin(), each.jobs.end());
         }
       }
     }
@@ -72,7 +73,8 @@ schedule arrange(const std::vector<grid>& grids) {
 std::string run(const schedule& all, const std::vector<int>& teams) {
   std::ostringstream csv;
   csv << std::fixed << std::setprecision(2) << "job,dtype,vocab,shape,batch,us\n";
-  std::printf("%-18s %-5s %7s %-7s %6s %9s %8s %9s\n", "job", "dtype", "vocab", "shape", "batch", "floor us", "x floor", "us");
+  std::printf("%-18s %-5s %7s %-7s %6s %9s %8s %9s\n", "job", "dtype", "vocab", "shape", "batch", "floor us",
+              "x floor", "us");
   for (const auto& [source, batches] : all) {
     const auto& [dtype, vocab, shape] = source;
     const row_pool pool(dtype, shape, std::max(pool_rows, batches.rbegin()->first), vocab);
@@ -88,7 +90,8 @@ std::string run(const schedule& all, const std::vector<int>& teams) {
       const double floor = record(read_floor);
       for (const std::string& name : names) {
         const double us = record(name);
-        std::printf("%-18s %-5s %7ld %-7s %6ld %9.1f %8.2f %9.1f", name.c_str(), dtype.c_str(), vocab, shape.c_str(), batch, floor, us / floor, us);
+        std::printf("%-18s %-5s %7ld %-7s %6ld %9.1f %8.2f %9.1f", name.c_str(), dtype.c_str(), vocab,
+                    shape.c_str(), batch, floor, us / floor, us);
         for (std::size_t i = 1; i < teams.size(); ++i) std::printf(" %7.1f", time(name, teams[i]));
         std::printf("\n");
       }
@@ -110,7 +113,8 @@ int run_command(int argc, char** argv) {
   axes->add_option("--vocab", custom.vocabs)->check(CLI::Range(std::int64_t{1}, max_vocab));
   axes->add_option("--shape", custom.shapes)->check(CLI::IsMember(shapes));
   axes->add_option("--batch", custom.batches)->check(CLI::Range(std::int64_t{1}, max_rows));
-  app.add_option("--blocks-per-row", teams, "A column for each; the CSV has the first. 0 is the library's choice")
+  app.add_option("--blocks-per-row", teams,
+                 "A column for each; the CSV has the first. 0 is the library's choice")
       ->check(CLI::Range(0, max_blocks_per_row));
   app.add_option("-o,--output", output, "The CSV file to write")->delimiter('\0');
   CLI11_PARSE(app, argc, argv);

@@ -18,8 +18,9 @@ struct grid {
 
 inline std::vector<grid> standard_suite() {
   const std::vector<std::string> main_jobs{"greedy", "plain", "top_k_top_p", "top_p"};
-  const std::vector<std::string> hard_jobs{"top_k_1000",  "top_k_1000_top_p", "top_k_20000", "top_k_20000_top_p",
-                                           "top_p_0.999", "top_p_0.1",        "top_p_1e-6",  "mixed"};
+  const std::vector<std::string> hard_jobs{
+      "top_k_1000",  "top_k_1000_top_p", "top_k_20000", "top_k_20000_top_p",
+      "top_p_0.999", "top_p_0.1",        "top_p_1e-6",  "mixed"};
   return {
       {.jobs = main_jobs, .vocabs = {32000, 50257, 128256, 151936, 262144}},
       {.jobs = main_jobs, .dtypes = {"f32", "f16", "e4m3", "e5m2"}},

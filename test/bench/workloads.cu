@@ -61,7 +61,8 @@ __global__ void write_peaked(chunk part, const std::int32_t* tokens_by_rank, T* 
 
 template <class T>
 __global__ void write_normal(chunk part, float deviation, T* logits) {
-  if (const std::int64_t i = thread_index(); i < part.count) logits[i] = T(deviation * normal(use::noise, part, i));
+  if (const std::int64_t i = thread_index(); i < part.count)
+    logits[i] = T(deviation * normal(use::noise, part, i));
 }
 
 template <class T>
@@ -75,7 +76,8 @@ void fill_peaked(const chunk& part, T* logits) {
   std::size_t bytes = 0;
   check(cub::DeviceRadixSort::SortPairs(nullptr, bytes, key_buffers, token_buffers, part.count, 0, bits));
   const device_buffer<std::byte> scratch(bytes);
-  check(cub::DeviceRadixSort::SortPairs(scratch.data(), bytes, key_buffers, token_buffers, part.count, 0, bits));
+  check(cub::DeviceRadixSort::SortPairs(scratch.data(), bytes, key_buffers, token_buffers, part.count, 0,
+                                        bits));
   write_peaked<<<part.blocks(), threads>>>(part, token_buffers.Current(), logits);
 }
 
@@ -87,7 +89,8 @@ void fill(row_shape shape, std::int64_t rows, std::int64_t vocab, T* logits) {
     if (shape == row_shape::peaked) {
       fill_peaked(part, logits + (row * vocab));
     } else {
-      write_normal<<<part.blocks(), threads>>>(part, shape == row_shape::flat ? 1.0F : 0.0F, logits + (row * vocab));
+      write_normal<<<part.blocks(), threads>>>(part, shape == row_shape::flat ? 1.0F : 0.0F,
+                                               logits + (row * vocab));
     }
     check(cudaGetLastError());
   }

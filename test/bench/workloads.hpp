@@ -27,7 +27,8 @@ inline const std::map<std::string, any_logits> dtypes{
 };
 
 enum class row_shape : std::uint8_t {
-  peaked,  ///< Zipf with an exponent from 1.1 to 2.5, likely tokens mostly at low ids, as in a language model.
+  peaked,  ///< Zipf with an exponent from 1.1 to 2.5, likely tokens mostly at low ids, as in a language
+           ///< model.
   flat,    ///< Standard normal: the nucleus holds most of the vocabulary.
   equal,   ///< All zeros: everything ties.
 };

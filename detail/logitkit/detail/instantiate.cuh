@@ -3,6 +3,7 @@
 
 #include <logitkit/sample.cuh>
 
-#define LOGITKIT_INSTANTIATE_SAMPLE(T)                                                                   \
+#define LOGITKIT_INSTANTIATE_SAMPLE(T)                                                                     \
   template logitkit::result logitkit::sample(logits_view<T>, const sampling_params&, const random_source&, \
-                                             const sample_outputs&, const launch_options&, cudaStream_t) noexcept
+                                             const sample_outputs&, const launch_options&,                 \
+                                             cudaStream_t) noexcept

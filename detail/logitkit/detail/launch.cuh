@@ -39,7 +39,8 @@ class team_launcher {
  public:
   using kernel_t = void (*)(Arguments);
 
-  constexpr team_launcher(kernel_t kernel, int threads, int fixed_shared) : kernel_(kernel), threads_(threads), fixed_shared_(fixed_shared) {}
+  constexpr team_launcher(kernel_t kernel, int threads, int fixed_shared)
+      : kernel_(kernel), threads_(threads), fixed_shared_(fixed_shared) {}
 
   /// For the current device.
   cudaError_t find_limits(kernel_limits& limits) {
@@ -82,7 +83,8 @@ class team_launcher {
     cudaFuncAttributes compiled{};
     limits = {.fixed_shared = fixed_shared_};
     cudaError_t error = cudaFuncGetAttributes(&compiled, kernel_);
-    if (error == cudaSuccess) error = cudaDeviceGetAttribute(&limits.max_shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    if (error == cudaSuccess)
+      error = cudaDeviceGetAttribute(&limits.max_shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     limits.max_shared -= static_cast<int>(compiled.sharedSizeBytes);
     // What counts is the code that was loaded: compute_80 PTX has no clusters on any device.
     if (error != cudaSuccess || compiled.ptxVersion < 90) return error;
@@ -90,7 +92,8 @@ class team_launcher {
     limits.max_team = max_blocks_per_row;
     error = opt_in(limits);
     if (error == cudaSuccess) {
-      error = cudaOccupancyMaxPotentialClusterSize(&limits.max_team, kernel_, &team_config(1, 1, threads_, limits.max_shared, nullptr).get());
+      error = cudaOccupancyMaxPotentialClusterSize(
+          &limits.max_team, kernel_, &team_config(1, 1, threads_, limits.max_shared, nullptr).get());
     }
     limits.max_team = std::clamp(limits.max_team, 1, max_blocks_per_row);
     for (int team = 2; team <= limits.max_team && error == cudaSuccess; ++team) {

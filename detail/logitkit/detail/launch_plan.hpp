@@ -32,14 +32,18 @@ constexpr int preferred_team(std::int64_t rows, int groups, int item_bytes, cons
   constexpr int max_part_groups = 8192;
   // As large as still lets all rows run at once.
   int team = 1;
-  while (team < limits.max_team && rows <= limits.resident_teams[team + 1] && row_bytes >= min_part_bytes * (team + 1)) ++team;
+  while (team < limits.max_team && rows <= limits.resident_teams[team + 1] &&
+         row_bytes >= min_part_bytes * (team + 1))
+    ++team;
   return std::max(team, (groups + max_part_groups - 1) / max_part_groups);
 }
 
-constexpr launch_plan plan_launch(std::int64_t rows, int vocab, int item_bytes, const kernel_limits& limits, const launch_options& options) {
+constexpr launch_plan plan_launch(std::int64_t rows, int vocab, int item_bytes, const kernel_limits& limits,
+                                  const launch_options& options) {
   const auto ceil_div = [](int a, int b) { return (a + b - 1) / b; };
   const int groups = ceil_div(vocab, group_tokens);
-  const int wanted = options.blocks_per_row > 0 ? options.blocks_per_row : preferred_team(rows, groups, item_bytes, limits);
+  const int wanted =
+      options.blocks_per_row > 0 ? options.blocks_per_row : preferred_team(rows, groups, item_bytes, limits);
   launch_plan plan;
   plan.team = std::min(wanted, limits.max_team);
   plan.shape.groups = ceil_div(groups, plan.team);

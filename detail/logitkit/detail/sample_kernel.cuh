@@ -6,13 +6,12 @@
 #include <logitkit/detail/thread/philox.cuh>
 #include <logitkit/sample.hpp>
 
-#ifndef SM_THREADS
-#define SM_THREADS 512
-#endif
 namespace logitkit::detail {
 
+/// Leaves each thread 128 registers. More threads with fewer would spill, and spills miss the cache under
+/// load.
 template <class Policy>
-inline constexpr int blocks_per_sm = Policy::block_threads >= SM_THREADS ? 1 : SM_THREADS / Policy::block_threads;
+inline constexpr int blocks_per_sm = Policy::block_threads >= 512 ? 1 : 512 / Policy::block_threads;
 
 template <class T, class Functor>
 struct sample_arguments {
@@ -34,8 +33,8 @@ struct prepared_request {
 
   LOGITKIT_DEVICE static prepared_request of(request asked, int vocab) {
     if (asked.top_k >= vocab) asked.top_k = 0;
-    return {asked, tempering::of(asked.is_greedy() ? 1.0F : asked.temperature), asked.is_valid(), asked.needs_row_mass(),
-            asked.has_min_p() ? asked.min_p_depth() : 0};
+    return {asked, tempering::of(asked.is_greedy() ? 1.0F : asked.temperature), asked.is_valid(),
+            asked.needs_row_mass(), asked.has_min_p() ? asked.min_p_depth() : 0};
   }
 };
 
@@ -51,7 +50,8 @@ __global__ void __launch_bounds__(Policy::block_threads, blocks_per_sm<Policy>)
   using part_t = row_part<Policy, T, Functor>;
   const auto row = static_cast<int>(blockIdx.x);
   auto* memory = static_cast<sample_memory<Policy>*>(dynamic_shared());
-  part_t part(memory->block, reinterpret_cast<float*>(memory + 1), call.logits, call.shape, row, call.functor);
+  part_t part(memory->block, reinterpret_cast<float*>(memory + 1), call.logits, call.shape, row,
+              call.functor);
 
   const bool prepares = thread_id() == warp_threads;
   request loading{};
@@ -60,7 +60,8 @@ __global__ void __launch_bounds__(Policy::block_threads, blocks_per_sm<Policy>)
   part.team().join();
   memory->block.initialise();
   if (prepares) memory->prepared = prepared_request::of(loading, part.vocab());
-  if (part.team().warp() == 2 && lane_id() < draws_per_token) memory->block.bits[lane_id()] = random_bits(call.random, row, lane_id());
+  if (part.team().warp() == 2 && lane_id() < draws_per_token)
+    memory->block.bits[lane_id()] = random_bits(call.random, row, lane_id());
   __syncthreads();
 
   const prepared_request& prepared = memory->prepared;
@@ -74,7 +75,8 @@ __global__ void __launch_bounds__(Policy::block_threads, blocks_per_sm<Policy>)
     call.outputs.status[row] = status;
     if (status != row_status::ok) call.outputs.tokens[row] = 0;
     if (call.random.advance && call.random.states != nullptr) {
-      atomicAdd(reinterpret_cast<unsigned long long*>(&call.random.states[row].position), 1);  // Needs no reply.
+      atomicAdd(reinterpret_cast<unsigned long long*>(&call.random.states[row].position),
+                1);  // Needs no reply.
     }
   }
   if (status != row_status::ok) return;
@@ -84,8 +86,10 @@ __global__ void __launch_bounds__(Policy::block_threads, blocks_per_sm<Policy>)
     if (const int token = top.token(part); thread_id() == 0) call.outputs.tokens[row] = token;
     return;
   }
-  const rank_t min_p_cutoff = prepared.asked.has_min_p() ? cutoff_at_depth(top.key, prepared.min_p_depth) : keep_all;
-  const int token = token_chooser<part_t>(part, prepared.asked, {top.key, prepared.by}, min_p_cutoff).choose();
+  const rank_t min_p_cutoff =
+      prepared.asked.has_min_p() ? cutoff_at_depth(top.key, prepared.min_p_depth) : keep_all;
+  const int token =
+      token_chooser<part_t>(part, prepared.asked, {top.key, prepared.by}, min_p_cutoff).choose();
   if (token >= 0) call.outputs.tokens[row] = token;
 }
 

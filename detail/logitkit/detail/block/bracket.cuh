@@ -18,23 +18,29 @@ template <class Part>
 LOGITKIT_DEVICE bracket narrow(Part& part, window inside, const row_bins& bins, measure by, quota goal) {
   return part.team().from_first_warp([&] {
     const crossing reached = part.memory().row_tally.find(part.team(), scope::team, by, goal);
-    return reached.found() ? bracket{bins.part_of(inside, reached.index), reached.rest, reached.amount} : bracket{inside, 0, 0};
+    return reached.found() ? bracket{bins.part_of(inside, reached.index), reached.rest, reached.amount}
+                           : bracket{inside, 0, 0};
   });
 }
 
-/// A floor for a cutoff, from maxima that the first pass left: where they reach an amount, the tokens have too.
-/// `floor` keeps all its ties, and is returned if the maxima fall short.
+/// A floor for a cutoff, from maxima that the first pass left: where they reach an amount, the tokens have
+/// too. `floor` keeps all its ties, and is returned if the maxima fall short.
 template <class Part>
 LOGITKIT_DEVICE rank_t floor_from_maxima(Part& part, row_scale scale, rank_t floor, measure by, u64 amount) {
   // The threads' peaks are at hand, but give a close floor only while most of them are below it.
-  const bool of_groups = by == measure::count && part.has_summaries() && amount * 4 > Part::threads * part.team().size();
-  if (by == measure::count && amount > static_cast<u64>(max(Part::threads, part.max_groups()) * part.team().size())) return floor;
+  const bool of_groups =
+      by == measure::count && part.has_summaries() && amount * 4 > Part::threads * part.team().size();
+  if (by == measure::count &&
+      amount > static_cast<u64>(max(Part::threads, part.max_groups()) * part.team().size()))
+    return floor;
   bracket found{scale.down_to(floor), amount, 0};
 #pragma unroll 1
   for (int round = 0; round < 2 && !found.inside.all_tied(); ++round) {
     const row_bins bins(found.inside, round == 0);
     auto& counters = part.fresh_tally();
-    const auto is_inside = [&](float x) { return key_of(x) >= found.inside.floor_key() && key_of(x) <= found.inside.ceiling; };
+    const auto is_inside = [&](float x) {
+      return key_of(x) >= found.inside.floor_key() && key_of(x) <= found.inside.ceiling;
+    };
     if (of_groups) {
 #pragma unroll 4
       for (int group = thread_id(); group < part.groups(); group += Part::threads) {

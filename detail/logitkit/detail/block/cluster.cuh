@@ -1,7 +1,9 @@
-// Messages between the blocks of a thread-block cluster. Before sm_90 a cluster is one block and sends nothing.
+// Messages between the blocks of a thread-block cluster. Before sm_90 a cluster is one block and sends
+// nothing.
 //
-// A block stores straight into another's shared memory, and the receiver waits on a barrier that counts bytes.
-// A cluster-wide barrier would be slower, and would drop the L1 cache that second looks at the row rely on.
+// A block stores straight into another's shared memory, and the receiver waits on a barrier that counts
+// bytes. A cluster-wide barrier would be slower, and would drop the L1 cache that second looks at the row
+// rely on.
 #pragma once
 
 #include <logitkit/detail/thread/warp.cuh>
@@ -37,7 +39,8 @@ LOGITKIT_DEVICE void join() { __cluster_barrier_wait(); }
 LOGITKIT_DEVICE void send(int to, const u64* address, u64 word, const u64* barrier) {
   asm volatile(
       "{ .reg .b32 a, b; mapa.shared::cluster.u32 a, %0, %3; mapa.shared::cluster.u32 b, %2, %3;"
-      "  st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 [a], %1, [b]; }" ::"r"(shared_address(address)),
+      "  st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 [a], %1, [b]; }" ::"r"(
+          shared_address(address)),
       "l"(word), "r"(shared_address(barrier)), "r"(to)
       : "memory");
 }
@@ -46,7 +49,8 @@ LOGITKIT_DEVICE void send(int to, const u64* address, u64 word, const u64* barri
 LOGITKIT_DEVICE void receive(u64* barrier, u32 parity, int words) {
   namespace ptx = cuda::ptx;
   if (lane_id() == 0) {
-    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier, words * sizeof(u64));
+    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier,
+                                   words * sizeof(u64));
   }
   while (!ptx::mbarrier_try_wait_parity(ptx::sem_relaxed, ptx::scope_cluster, barrier, parity)) {
   }

@@ -1,7 +1,8 @@
 // The exact cutoff of a row, by count or by mass. This is the path that is right for every input.
 //
-// A histogram brackets the cutoff, and the next pass lists the bracket's tokens for the leader to select from.
-// Passes are what it costs, so that one also tallies the masses above the bracket for whatever comes next.
+// A histogram brackets the cutoff, and the next pass lists the bracket's tokens for the leader to select
+// from. Passes are what it costs, so that one also tallies the masses above the bracket for whatever comes
+// next.
 #pragma once
 
 #include <logitkit/detail/block/bracket.cuh>
@@ -23,8 +24,8 @@ class cutoff_search {
   LOGITKIT_DEVICE cutoff_search(Part& part, row_scale scale, bool keep_ties)
       : part_(part), scale_(scale), keep_ties_(keep_ties), bins_(scale.down_to(keep_all), true) {}
 
-  /// The rank at which a window's tokens reach a quota, or its floor if they fall short. `likely_few` is a hint
-  /// that they fit on the shortlist. It tries to leave `wanted` in the tally.
+  /// The rank at which a window's tokens reach a quota, or its floor if they fall short. `likely_few` is a
+  /// hint that they fit on the shortlist. It tries to leave `wanted` in the tally.
   LOGITKIT_DEVICE rank_t find(window inside, measure by, quota goal, bool likely_few, tallied wanted) {
     const rank_t floor = inside.floor;
     bool has_histogram = cuda::std::exchange(left_, tallied::nothing) == tallied::histogram;
@@ -65,7 +66,8 @@ class cutoff_search {
   LOGITKIT_DEVICE void add_masses(const slice_t& values, float low, float high) {
     const weigher weights = scale_.weights();
     part_.used_tally().template add_each<Part::items>([&](int i) {
-      return addition{values.is_within(i, low, high), bins_.bin(values.values[i]), weights.mass(values.values[i])};
+      return addition{values.is_within(i, low, high), bins_.bin(values.values[i]),
+                      weights.mass(values.values[i])};
     });
   }
 
@@ -77,12 +79,14 @@ class cutoff_search {
       const float low = values.cut_at(inside.floor);
       if (by == measure::mass) return add_masses(values, low, high);
 #pragma unroll
-      for (int i = 0; i < Part::items; ++i) counters.add_one_if(values.is_within(i, low, high), bins_.bin(values.values[i]));
+      for (int i = 0; i < Part::items; ++i)
+        counters.add_one_if(values.is_within(i, low, high), bins_.bin(values.values[i]));
     });
   }
 
   // On failure it shrinks the window to the values that it holds.
-  LOGITKIT_DEVICE bool select_by_listing(window& inside, measure by, quota goal, tallied wanted, rank_t& cutoff) {
+  LOGITKIT_DEVICE bool select_by_listing(window& inside, measure by, quota goal, tallied wanted,
+                                         rank_t& cutoff) {
     bins_ = row_bins(scale_.down_to(inside.floor), true);
     part_.fresh_tally();
     list_builder<Part> list(part_);
@@ -92,7 +96,8 @@ class cutoff_search {
       list.add(values, values.cut_at(inside.floor), high);
       if (wanted == tallied::histogram) add_masses(values, above, ieee::infinity);
       if (wanted == tallied::cdf) {
-        row_cdf<Part>::add_group(part_, values, row_cdf<Part>::group_mass_from(values, above, scale_.weights()));
+        row_cdf<Part>::add_group(part_, values,
+                                 row_cdf<Part>::group_mass_from(values, above, scale_.weights()));
       }
     });
     const listing listed = list.finish();
@@ -102,7 +107,8 @@ class cutoff_search {
     }
 
     auto& team = part_.team();
-    if (team.is_leader()) cutoff = unsorted_list<Part>(part_, scale_, listed.count).cutoff(inside.floor, by, goal);
+    if (team.is_leader())
+      cutoff = unsorted_list<Part>(part_, scale_, listed.count).cutoff(inside.floor, by, goal);
     if (team.size() > 1) cutoff = team.from_first_warp([&] { return from_lane(0, team.gather(cutoff)); });
     if (keep_ties_) cutoff = with_all_ties(key_of_rank(cutoff));
     tally_listed(listed.own, cutoff, wanted);
@@ -128,7 +134,8 @@ class cutoff_search {
     const u64 each = amount_of(key_of_rank(floor), by);
     const u64 target = goal.of(ties.total() * each);
     if (target > ties.total() * each) return floor;
-    return part_.team().from_first_warp([&] { return part_.team().total(ties.locate(((target - 1) / each) + 1).rank).total; });
+    return part_.team().from_first_warp(
+        [&] { return part_.team().total(ties.locate(((target - 1) / each) + 1).rank).total; });
   }
 
   Part& part_;

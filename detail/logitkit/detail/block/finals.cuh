@@ -12,7 +12,9 @@ struct standing {
   u64 ahead;
   bool is_held;
 
-  [[nodiscard]] LOGITKIT_DEVICE bool reaches(u64 target) const { return is_held && ahead < target && target <= ahead + own.amount; }
+  [[nodiscard]] LOGITKIT_DEVICE bool reaches(u64 target) const {
+    return is_held && ahead < target && target <= ahead + own.amount;
+  }
 };
 
 /// Orders the first `count` finalists by their places as a `Place`. The low half of a rank gives id order.
@@ -20,7 +22,8 @@ template <class Place, class Part>
 LOGITKIT_DEVICE standing compare_all_pairs(Part& part, int count) {
   const finalist* entries = part.memory().finalists;
   // Up to 8 lanes share a finalist.
-  const int shift = min(3, cuda::std::bit_width(u32{Part::threads - 1}) - cuda::std::bit_width(static_cast<u32>(count - 1)));
+  const int shift = min(
+      3, cuda::std::bit_width(u32{Part::threads - 1}) - cuda::std::bit_width(static_cast<u32>(count - 1)));
   const int lanes = 1 << shift;
   if (part.team().warp() * warp_threads >= count * lanes) return {};
   const int mine = thread_id() >> shift;
@@ -40,7 +43,8 @@ LOGITKIT_DEVICE standing compare_all_pairs(Part& part, int count) {
 #pragma unroll
   for (int j = 0; j < batch; ++j, i += lanes) {
     const finalist other = entries[min(i, count - 1)];
-    if (i < count && static_cast<Place>(other.place) > static_cast<Place>(result.own.place)) result.ahead += other.amount;
+    if (i<count&& static_cast<Place>(other.place)> static_cast<Place>(result.own.place))
+      result.ahead += other.amount;
   }
 #pragma unroll 1
   for (int step = 1; step < lanes; step *= 2) result.ahead += __shfl_xor_sync(all_lanes, result.ahead, step);
@@ -82,7 +86,8 @@ class sorted_list {
     return index < count_ ? max(floor, memory.finalists[index].place) : floor;
   }
 
-  /// Inverse-CDF sampling, in id order, over the tokens from `floor` up. One thread gets the token, the rest -1.
+  /// Inverse-CDF sampling, in id order, over the tokens from `floor` up. One thread gets the token, the rest
+  /// -1.
   [[nodiscard]] LOGITKIT_DEVICE int draw(rank_t floor, u64 bits) const {
     const int kept = count_from(floor);
     const u64 target = quota::drawn(bits).of(part_.memory().mass_through[kept - 1]);
@@ -92,7 +97,8 @@ class sorted_list {
 
  private:
   [[nodiscard]] LOGITKIT_DEVICE int count_from(rank_t floor) const {
-    return max(1, __syncthreads_count(thread_id() < count_ && part_.memory().finalists[thread_id()].place >= floor));
+    return max(
+        1, __syncthreads_count(thread_id() < count_ && part_.memory().finalists[thread_id()].place >= floor));
   }
 
   Part& part_;

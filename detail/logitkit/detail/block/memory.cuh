@@ -47,7 +47,8 @@ struct block_memory {
     int listed;
     u32 contenders;
     u32 finalists;
-    u32 ahead[2 * proposal_batch];  // For each proposal the mass known to be ahead, then the mass that may be.
+    u32 ahead[2 *
+              proposal_batch];  // For each proposal the mass known to be ahead, then the mass that may be.
   };
 
   team_memory team;
@@ -75,11 +76,12 @@ struct block_memory {
   }
 };
 
-/// The start of dynamic shared memory. From sm_90 that address is made of a slow special register, and passing
-/// it through a shuffle stops the compiler from making it again before every access.
+/// The start of dynamic shared memory. From sm_90 that address is made of a slow special register, and
+/// passing it through a shuffle stops the compiler from making it again before every access.
 LOGITKIT_DEVICE void* dynamic_shared() {
   extern __shared__ __align__(16) unsigned char logitkit_dynamic_shared[];
-  return __builtin_assume_aligned(__cvta_shared_to_generic(from_lane(0, cluster::shared_address(logitkit_dynamic_shared))), 16);
+  return __builtin_assume_aligned(
+      __cvta_shared_to_generic(from_lane(0, cluster::shared_address(logitkit_dynamic_shared))), 16);
 }
 
 }  // namespace logitkit::detail

@@ -1,8 +1,8 @@
 // Top-p by rejection: draw proposals from the whole distribution, and keep the first one in the nucleus.
 //
 // A token is in the nucleus if the mass ranked ahead of it is short of the quota. Here that mass is only
-// bracketed, which is much cheaper than finding the cutoff. A verdict needs a margin that covers every rounding,
-// so it always agrees with the cutoff; a closer call is left to the cutoff itself.
+// bracketed, which is much cheaper than finding the cutoff. A verdict needs a margin that covers every
+// rounding, so it always agrees with the cutoff; a closer call is left to the cutoff itself.
 #pragma once
 
 #include <logitkit/detail/block/row_cdf.cuh>
@@ -60,9 +60,10 @@ class proposals {
     const units unit(set, part_.vocab());
     u32 alive = from(set.floor);
     // Nothing but the rest of the row can be ahead of a token, which settles a heavy one for free.
-    u32 accepted = alive & each([&](const located_token& token) {
-      return units::whole - min(unit.of(weight_of(token)), units::whole) + unit.margin < unit.goal;
-    });
+    u32 accepted =
+        alive & each([&](const located_token& token) {
+          return units::whole - min(unit.of(weight_of(token)), units::whole) + unit.margin < unit.goal;
+        });
 #pragma unroll 1
     for (int first = 0; first < top_p_proposals; first += batch) {
       const u32 members = low_bits(batch) << static_cast<u32>(first);
@@ -124,7 +125,7 @@ class proposals {
 
   // With `sparing`, only groups that hide much mass behind their maximum are read again.
   [[nodiscard]] LOGITKIT_DEVICE verdicts judge(const nucleus& set, const units& unit, int first, u32 pending,
-                                          bool sparing) const {
+                                               bool sparing) const {
     const weigher weights = scale_.weights();
     // Cutoffs at the start of each proposal's group, so that one bound serves a whole slice.
     rank_t ahead_from[batch];
@@ -133,7 +134,8 @@ class proposals {
 #pragma unroll
     for (int i = 0; i < batch; ++i) {
       const rank_t rank = part_.memory().proposals[first + i].rank;
-      const u32 key = (pending >> static_cast<u32>(first + i) & 1U) != 0 ? key_of_rank(rank) : infinity_key - 1;
+      const u32 key =
+          (pending >> static_cast<u32>(first + i) & 1U) != 0 ? key_of_rank(rank) : infinity_key - 1;
       ahead_from[i] = rank_of(key, (set.keep_ties ? 0 : token_of_rank(rank) & -group_tokens) - 1);
       most_behind[i] = unit.of(weights.weight(value_of(key_of_rank(rank))) * (group_tokens - 1));
       lowest = min(lowest, key);
@@ -184,12 +186,16 @@ class proposals {
   }
 
   [[nodiscard]] LOGITKIT_DEVICE verdicts conclude(const nucleus& set, const units& unit, int first) const {
-    const u32 own = lane_id() < 2 * batch ? cuda::std::exchange(part_.memory().count.ahead[lane_id()], 0U) : 0;
+    const u32 own =
+        lane_id() < 2 * batch ? cuda::std::exchange(part_.memory().count.ahead[lane_id()], 0U) : 0;
     const u32 sum = part_.team().sum(own);
     const located_token& token = part_.memory().proposals[first + (lane_id() % batch)];
-    const u32 known = sum + (set.keep_ties ? 0 : unit.of(weight_of(token) * static_cast<float>(token.ties_before)));
+    const u32 known =
+        sum + (set.keep_ties ? 0 : unit.of(weight_of(token) * static_cast<float>(token.ties_before)));
     const u32 possible = known + __shfl_down_sync(all_lanes, sum, batch);
-    const auto bits = [&](bool holds) { return (ballot(holds) & low_bits(batch)) << static_cast<u32>(first); };
+    const auto bits = [&](bool holds) {
+      return (ballot(holds) & low_bits(batch)) << static_cast<u32>(first);
+    };
     return {bits(possible + unit.margin < unit.goal), bits(known > unit.goal + unit.margin)};
   }
 

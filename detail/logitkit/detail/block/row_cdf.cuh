@@ -1,7 +1,8 @@
 // A running total over a row in id order, and the token at any point of it.
 //
-// It has four levels: the team's parts, a segment of groups for each thread, groups, and tokens. Only the first
-// two are stored. All of it is integers that belong to a token or a group, so no division of the row changes it.
+// It has four levels: the team's parts, a segment of groups for each thread, groups, and tokens. Only the
+// first two are stored. All of it is integers that belong to a token or a group, so no division of the row
+// changes it.
 #pragma once
 
 #include <logitkit/detail/block/row_part.cuh>
@@ -40,13 +41,15 @@ class row_cdf {
     __syncthreads();
     u64 own = 0;
 #pragma unroll
-    for (int slot = 0; slot < slots; ++slot) own += part_.used_tally().get((slot * Part::threads) + thread_id());
+    for (int slot = 0; slot < slots; ++slot)
+      own += part_.used_tally().get((slot * Part::threads) + thread_id());
     scan(own);
   }
 
   LOGITKIT_DEVICE static void add_token(Part& part, bool wanted, int token, u64 amount) {
     const auto group = static_cast<u32>(part.group_of(token));
-    part.used_tally().add_if(wanted, static_cast<int>((group % slots * Part::threads) + (group >> segment_shift(part))), amount);
+    part.used_tally().add_if(
+        wanted, static_cast<int>((group % slots * Part::threads) + (group >> segment_shift(part))), amount);
   }
 
   /// For a whole warp, with the group's amount in its first lane.
@@ -76,8 +79,12 @@ class row_cdf {
     return cuda::std::bit_width(static_cast<u32>(part.max_groups() - 1) / Part::threads);
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE bool uses_sums() const { return kind_ == summand::whole_groups && part_.has_summaries(); }
-  [[nodiscard]] LOGITKIT_DEVICE u64 through(int segment) const { return part_.memory().row_tally.get(segment); }
+  [[nodiscard]] LOGITKIT_DEVICE bool uses_sums() const {
+    return kind_ == summand::whole_groups && part_.has_summaries();
+  }
+  [[nodiscard]] LOGITKIT_DEVICE u64 through(int segment) const {
+    return part_.memory().row_tally.get(segment);
+  }
 
   [[nodiscard]] LOGITKIT_DEVICE u64 summarised_mass(int group, int end) const {
     const int stored = min(group, part_.max_groups() - 1);
@@ -92,7 +99,8 @@ class row_cdf {
     }
     const float low = values.cut_at(floor_);
     if (kind_ == summand::kept_masses) return group_mass_from(values, low, scale_.weights());
-    return slice_t::across_group(__popc(values.within(low, value_of(key_of_rank(floor_)))), cuda::std::plus<>{});
+    return slice_t::across_group(__popc(values.within(low, value_of(key_of_rank(floor_)))),
+                                 cuda::std::plus<>{});
   }
 
   [[nodiscard]] LOGITKIT_DEVICE u64 segment_from_sums() const {
@@ -104,7 +112,8 @@ class row_cdf {
     u64 sum = 0;
 #pragma unroll 2
     for (int i = 0; i < length; i += 2) {
-      sum += summarised_mass(first + (i ^ twist), part_.groups()) + summarised_mass(first + ((i + 1) ^ twist), part_.groups());
+      sum += summarised_mass(first + (i ^ twist), part_.groups()) +
+             summarised_mass(first + ((i + 1) ^ twist), part_.groups());
     }
     return sum;
   }
@@ -118,7 +127,8 @@ class row_cdf {
   [[nodiscard]] LOGITKIT_DEVICE crossing find_segment(u64 target) const {
     constexpr int run = Part::threads / warp_threads;
     const int first = run * __popc(ballot(through((lane_id() * run) + run - 1) < target));
-    const int segment = first + __popc(ballot(through(first + (lane_id() % run)) < target) & (all_lanes >> (warp_threads - run)));
+    const int segment = first + __popc(ballot(through(first + (lane_id() % run)) < target) &
+                                       (all_lanes >> (warp_threads - run)));
     return {segment, target - (segment == 0 ? 0 : through(segment - 1)), 0};
   }
 
@@ -126,7 +136,8 @@ class row_cdf {
     const int end = min((segment.index + 1) << segment_shift(part_), part_.groups());
     u64 rest = segment.rest;
 #pragma unroll 1
-    for (int first = segment.index << segment_shift(part_); first < end; first += uses_sums() ? warp_threads : Part::groups_per_warp) {
+    for (int first = segment.index << segment_shift(part_); first < end;
+         first += uses_sums() ? warp_threads : Part::groups_per_warp) {
       u64 amount = 0;
       if (uses_sums()) {
         amount = summarised_mass(first + lane_id(), end);
@@ -137,7 +148,8 @@ class row_cdf {
         if (!slice_t::starts_group()) amount = 0;
       }
       const crossing lane = warp_crossing(amount, rest);
-      if (lane.found()) return {first + (uses_sums() ? lane.index : lane.index / Part::lanes_per_group), lane.rest, 0};
+      if (lane.found())
+        return {first + (uses_sums() ? lane.index : lane.index / Part::lanes_per_group), lane.rest, 0};
       rest = lane.rest;
     }
     return {end - 1, rest, 0};  // Only if the logits changed under the kernel.

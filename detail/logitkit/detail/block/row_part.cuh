@@ -26,23 +26,28 @@ class row_part {
   };
 
   /// `summaries` is the shared memory that `shape` describes.
-  LOGITKIT_DEVICE row_part(memory_t& memory, float* summaries, const logits_view<T>& logits, const part_shape& shape, int row,
-                      const Functor& functor)
+  LOGITKIT_DEVICE row_part(memory_t& memory, float* summaries, const logits_view<T>& logits,
+                           const part_shape& shape, int row, const Functor& functor)
       : memory_(memory),
         maxima_(summaries),
         shape_(shape),
         team_(memory.team, reinterpret_cast<u64*>(summaries + (2 * shape.summaries))),
         vocab_(static_cast<int>(logits.vocab)),
         begin_(team_t::rank() * shape.groups * group_tokens),
-        reader_(logits.data + (row * logits.stride), vocab_, min(vocab_, begin_ + (shape.groups * group_tokens)), row, functor) {}
+        reader_(logits.data + (row * logits.stride), vocab_,
+                min(vocab_, begin_ + (shape.groups * group_tokens)), row, functor) {}
 
   [[nodiscard]] LOGITKIT_DEVICE memory_t& memory() const { return memory_; }
   [[nodiscard]] LOGITKIT_DEVICE team_t& team() { return team_; }
   [[nodiscard]] LOGITKIT_DEVICE reader_t& reader() { return reader_; }
   [[nodiscard]] LOGITKIT_DEVICE int vocab() const { return vocab_; }
-  [[nodiscard]] LOGITKIT_DEVICE int groups() const { return max(0, reader_.end() - begin_ + group_tokens - 1) / group_tokens; }
+  [[nodiscard]] LOGITKIT_DEVICE int groups() const {
+    return max(0, reader_.end() - begin_ + group_tokens - 1) / group_tokens;
+  }
   [[nodiscard]] LOGITKIT_DEVICE int first_token(int group) const { return begin_ + (group * group_tokens); }
-  [[nodiscard]] LOGITKIT_DEVICE int group_of(int token) const { return static_cast<int>(static_cast<u32>(token - begin_) / group_tokens); }
+  [[nodiscard]] LOGITKIT_DEVICE int group_of(int token) const {
+    return static_cast<int>(static_cast<u32>(token - begin_) / group_tokens);
+  }
 
   /// The most groups in any part of the row. Unlike groups(), it is the same across the team.
   [[nodiscard]] LOGITKIT_DEVICE int max_groups() const { return shape_.groups; }
@@ -74,14 +79,17 @@ class row_part {
     return memory_.row_tally;
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE tile fetch_first_tile() const { return fetch_tile(begin_ + (thread_id() * items)); }
+  [[nodiscard]] LOGITKIT_DEVICE tile fetch_first_tile() const {
+    return fetch_tile(begin_ + (thread_id() * items));
+  }
 
   /// The first pass. The summaries can be read after the next barrier.
   LOGITKIT_DEVICE void summarise(tile next, bool keep_sums, tempering by) {
     const bool writes = has_summaries() && slice_t::starts_group();
     float* maximum = maxima_ + (threadIdx.x / lanes_per_group);
     int first = begin_ + (thread_id() * items);
-    for (int left = reader_.end() - begin_ - (team_.warp() * warp_threads * items);; next = fetch_tile(first)) {
+    for (int left = reader_.end() - begin_ - (team_.warp() * warp_threads * items);;
+         next = fetch_tile(first)) {
 #pragma unroll
       for (const auto& raw : next.slices) {
         if (left <= 0) return;
@@ -104,8 +112,8 @@ class row_part {
   }
 
   /// Has whole warps `visit` the slices of every group that `is_hot` by its maximum, in no particular order.
-  /// Past `hot_list_capacity` of them, or without summaries, they visit the others too. Idle lanes get a slice
-  /// of -inf. For every thread, and a barrier must follow.
+  /// Past `hot_list_capacity` of them, or without summaries, they visit the others too. Idle lanes get a
+  /// slice of -inf. For every thread, and a barrier must follow.
   template <class IsHot, class Visit>
   LOGITKIT_DEVICE void revisit(IsHot is_hot, Visit visit) {
     constexpr int groups_per_step = threads / lanes_per_group;
@@ -129,6 +137,7 @@ class row_part {
       index += groups_per_step;
       first = slice_at(index);
       raw = reader_.fetch(first);
+      if (!listed) reader_.prefetch(first + ((revisits_ % 2 == 0 ? 2 : -2) * threads * items));
       visit(values);
     }
   }
@@ -136,7 +145,9 @@ class row_part {
   /// Visits at least the slices that hold a token from `floor` up.
   template <class Visit>
   LOGITKIT_DEVICE void revisit_from(rank_t floor, Visit visit) {
-    revisit([&](int group, float maximum) { return ieee::at_least(maximum, lowest_kept(floor, first_token(group))); }, visit);
+    revisit([&](int group,
+                float maximum) { return ieee::at_least(maximum, lowest_kept(floor, first_token(group))); },
+            visit);
   }
 
   /// The start of this lane's slice of a group that it shares with its neighbours.
@@ -148,7 +159,8 @@ class row_part {
   [[nodiscard]] LOGITKIT_DEVICE tile fetch_tile(int first) const {
     tile next;
 #pragma unroll
-    for (int i = 0; i < Policy::loads_per_thread; ++i) next.slices[i] = reader_.fetch(first, i * threads * items);
+    for (int i = 0; i < Policy::loads_per_thread; ++i)
+      next.slices[i] = reader_.fetch(first, i * threads * items);
     return next;
   }
 
@@ -160,7 +172,8 @@ class row_part {
 #pragma unroll 1
     for (int first = 4 * thread_id(); first < groups(); first += 4 * threads) {
       const float4 four = *reinterpret_cast<const float4*>(maxima_ + first);
-      const bool hot[] = {is_hot(first, four.x), is_hot(first + 1, four.y), is_hot(first + 2, four.z), is_hot(first + 3, four.w)};
+      const bool hot[] = {is_hot(first, four.x), is_hot(first + 1, four.y), is_hot(first + 2, four.z),
+                          is_hot(first + 3, four.w)};
       int found = 0;
 #pragma unroll
       for (const bool each : hot) found += each ? 1 : 0;

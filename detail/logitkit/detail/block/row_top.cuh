@@ -31,7 +31,8 @@ struct row_top {
   /// For all threads of `block`. Its first warp gets the token.
   template <class Part>
   [[nodiscard]] LOGITKIT_DEVICE int token(Part& part) const {
-    const u32 slice = reduce(part, key_of(part.peak()) == key ? part.peak_slice() : UINT32_MAX, cuda::minimum<>{});
+    const u32 slice =
+        reduce(part, key_of(part.peak()) == key ? part.peak_slice() : UINT32_MAX, cuda::minimum<>{});
     if (part.team().warp() != 0) return 0;
     const int first = static_cast<int>(from_lane(0, slice));
     return first + max(0, first_bit(ballot(key_of(part.reader().at(first + lane_id())) == key)));

@@ -25,7 +25,8 @@ class list_builder {
     const u32 hits = values.within(low, high);
     if (hits == 0) return;
     // Once the list is full, what is left to learn is the extent of the window's values.
-    const int at = has_overflow() ? shortlist_capacity : atomicAdd(&part_.memory().count.listed, __popc(hits));
+    const int at =
+        has_overflow() ? shortlist_capacity : atomicAdd(&part_.memory().count.listed, __popc(hits));
     if (at + __popc(hits) <= shortlist_capacity) {
       listed_token* entries = part_.memory().shortlist + at;
       // The usual lone hit is quicker to read again than to pick out of the registers.
@@ -35,7 +36,8 @@ class list_builder {
       }
 #pragma unroll
       for (int i = 0; i < Part::items; ++i) {
-        if ((hits >> static_cast<u32>(i) & 1U) != 0) entries[__popc(hits & low_bits(i))] = {values.values[i], values.first + i};
+        if ((hits >> static_cast<u32>(i) & 1U) != 0)
+          entries[__popc(hits & low_bits(i))] = {values.values[i], values.first + i};
       }
       return;
     }
@@ -65,7 +67,8 @@ class list_builder {
     if (listed.fits() && !team.is_leader()) {
       const auto* words = reinterpret_cast<const u64*>(part_.memory().shortlist);
 #pragma unroll 1
-      for (int i = thread_id(); i < listed.own; i += Part::threads) team.deliver(words + listed.before + i, words[i]);
+      for (int i = thread_id(); i < listed.own; i += Part::threads)
+        team.deliver(words + listed.before + i, words[i]);
     }
     return listed;
   }

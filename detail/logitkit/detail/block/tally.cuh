@@ -33,20 +33,24 @@ class alignas(uint4) tally {
   // Atomics cannot be predicated. Sending the unwanted ones to spare counters is cheaper than branching.
   LOGITKIT_DEVICE void add_one_if(bool wanted, int bin) { atomicAdd(&low_[wanted ? bin : Bins], 1U); }
 
-  // Shared memory has no 64-bit atomic add, and a carry is cheaper than the compare-and-swap loop in its place.
-  // All low halves go first, so that their latencies overlap.
+  // Shared memory has no 64-bit atomic add, and a carry is cheaper than the compare-and-swap loop in its
+  // place. Two low halves go at a time, so that their latencies overlap; more would run out of registers.
   template <int Count, class AdditionAt>
   LOGITKIT_DEVICE void add_each(AdditionAt addition_at) {
-    int counter[Count];
-    u64 carried[Count];
+    constexpr int batch = Count < 2 ? Count : 2;
 #pragma unroll
-    for (int i = 0; i < Count; ++i) {
-      const addition each = addition_at(i);
-      counter[i] = each.wanted ? each.bin : Bins + lane_id();
-      carried[i] = each.amount + atomicAdd(&low_[counter[i]], static_cast<u32>(each.amount));
+    for (int first = 0; first < Count; first += batch) {
+      int counter[batch];
+      u64 carried[batch];
+#pragma unroll
+      for (int i = 0; i < batch; ++i) {
+        const addition each = addition_at(first + i);
+        counter[i] = each.wanted ? each.bin : Bins + lane_id();
+        carried[i] = each.amount + atomicAdd(&low_[counter[i]], static_cast<u32>(each.amount));
+      }
+#pragma unroll
+      for (int i = 0; i < batch; ++i) atomicAdd(&high_[counter[i]], static_cast<u32>(carried[i] >> 32U));
     }
-#pragma unroll
-    for (int i = 0; i < Count; ++i) atomicAdd(&high_[counter[i]], static_cast<u32>(carried[i] >> 32U));
   }
 
   LOGITKIT_DEVICE void add_if(bool wanted, int bin, u64 amount) {
@@ -76,10 +80,12 @@ class alignas(uint4) tally {
     Amount of_run = run_sum<Amount>(low_);
     if constexpr (sizeof(Amount) == sizeof(u64)) of_run += u64{run_sum<u32>(high_)} << 32U;
     of_run = combined(of_run);
-    const crossing coarse = warp_crossing(of_run, goal.needs_total() ? goal.of(warp_sum(of_run)) : goal.amount);
+    const crossing coarse =
+        warp_crossing(of_run, goal.needs_total() ? goal.of(warp_sum(of_run)) : goal.amount);
     if (!coarse.found()) return coarse;
     const int first = coarse.index * run;
-    crossing fine = warp_crossing(combined(lane_id() < run ? static_cast<Amount>(get(first + lane_id())) : 0), coarse.rest);
+    crossing fine = warp_crossing(combined(lane_id() < run ? static_cast<Amount>(get(first + lane_id())) : 0),
+                                  coarse.rest);
     fine.index += first;
     return fine;
   }

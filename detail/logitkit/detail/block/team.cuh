@@ -105,7 +105,8 @@ class team {
   LOGITKIT_DEVICE Word sum(Word word) {
     if (size() == 1) return word;
     const u64* inbox = exchange(warp_threads, [&](const u64* buffer, const u64* barrier) {
-      for_each_block([&](int to) { cluster::send(to, buffer + (rank() * warp_threads) + lane_id(), word, barrier); });
+      for_each_block(
+          [&](int to) { cluster::send(to, buffer + (rank() * warp_threads) + lane_id(), word, barrier); });
     });
     Word all = 0;
     for_each_block([&](int from) { all += static_cast<Word>(inbox[(from * warp_threads) + lane_id()]); });
@@ -124,8 +125,11 @@ class team {
     });
   }
 
-  /// Any thread stores a word at the leader's copy of an address. The leader's first warp must await them all.
-  LOGITKIT_DEVICE void deliver(const u64* address, u64 word) const { cluster::send(0, address, word, &memory_.barriers[2]); }
+  /// Any thread stores a word at the leader's copy of an address. The leader's first warp must await them
+  /// all.
+  LOGITKIT_DEVICE void deliver(const u64* address, u64 word) const {
+    cluster::send(0, address, word, &memory_.barriers[2]);
+  }
 
   LOGITKIT_DEVICE void await_delivery(int words) {
     if (size() > 1) cluster::receive(&memory_.barriers[2], deliveries_++ % 2, words);

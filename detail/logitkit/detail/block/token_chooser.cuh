@@ -31,7 +31,8 @@ class token_chooser {
     if (top_k) {
       inside.floor = floor_from_maxima(part_, scale_, inside.floor, measure::count, asked_.top_k);
       if (asked_.top_k <= shortlist_capacity) {
-        if (const listing listed = list(inside); listed.fits()) return finish_on_list(listed.count, inside.floor, nucleus_goal);
+        if (const listing listed = list(inside); listed.fits())
+          return finish_on_list(listed.count, inside.floor, nucleus_goal);
       }
     }
 
@@ -46,7 +47,8 @@ class token_chooser {
     }
     const rank_t cutoff = max(inside.floor, min_p_cutoff_);
     const bool has_proposals = top_p && !top_k;
-    if (const int token = has_proposals ? proposals<Part>(part_, scale_).first_kept(cutoff) : -1; token >= 0) {
+    if (const int token = has_proposals ? proposals<Part>(part_, scale_).first_kept(cutoff) : -1;
+        token >= 0) {
       return from_leader(token);
     }
     row_cdf<Part> cdf(part_, scale_, summand::kept_masses, cutoff);
@@ -59,7 +61,9 @@ class token_chooser {
   }
 
  private:
-  LOGITKIT_DEVICE int from_leader(int token) const { return Part::team_t::is_leader() && thread_id() == 0 ? token : -1; }
+  LOGITKIT_DEVICE int from_leader(int token) const {
+    return Part::team_t::is_leader() && thread_id() == 0 ? token : -1;
+  }
 
   LOGITKIT_DEVICE row_cdf<Part> built(summand kind, rank_t floor) const {
     row_cdf<Part> cdf(part_, scale_, kind, floor);
@@ -76,7 +80,9 @@ class token_chooser {
   // Shrinks the window if its tokens do not fit.
   LOGITKIT_DEVICE listing list(window& inside) const {
     list_builder<Part> builder(part_);
-    part_.revisit_from(inside.floor, [&](Part::slice_t& values) { builder.add(values, values.cut_at(inside.floor), ieee::largest); });
+    part_.revisit_from(inside.floor, [&](Part::slice_t& values) {
+      builder.add(values, values.cut_at(inside.floor), ieee::largest);
+    });
     const listing listed = builder.finish();
     if (!listed.fits()) inside = builder.shrink(inside, listed);
     return listed;
@@ -89,7 +95,8 @@ class token_chooser {
       if (asked_.has_top_p()) cutoff = asked_.cutoff_at(list.cutoff(cutoff, measure::mass, nucleus_goal));
       return list.draw(max(cutoff, min_p_cutoff_), part_.memory().bits[0]);
     };
-    if (count <= Part::memory_t::max_finalists) return finish(sorted_list<Part>(part_, scale_, max(count, 1)));
+    if (count <= Part::memory_t::max_finalists)
+      return finish(sorted_list<Part>(part_, scale_, max(count, 1)));
     return finish(unsorted_list<Part>(part_, scale_, count));
   }
 
@@ -99,7 +106,8 @@ class token_chooser {
     u64 total = 0;
 #pragma unroll 1
     for (bool whole = asked_.needs_row_mass();; whole = false) {
-      const row_cdf<Part> cdf = built(whole ? summand::whole_groups : summand::kept_masses, whole ? keep_all : inside.floor);
+      const row_cdf<Part> cdf =
+          built(whole ? summand::whole_groups : summand::kept_masses, whole ? keep_all : inside.floor);
       if (total == 0) total = cdf.total();
       if (asked_.has_top_k() || (whole && asked_.has_min_p_first())) {
         if (asked_.has_top_k()) break;
@@ -112,7 +120,8 @@ class token_chooser {
     if (asked_.has_top_k()) return -1;
 
     const bool has_sums = asked_.needs_row_mass() && part_.has_summaries();
-    const int token = proposals<Part>(part_, scale_).first_surely_in({total, goal.amount, min_p_cutoff_, asked_.keep_ties, has_sums});
+    const int token = proposals<Part>(part_, scale_)
+                          .first_surely_in({total, goal.amount, min_p_cutoff_, asked_.keep_ties, has_sums});
     if (token >= 0) return token;
     inside.floor = floor_from_maxima(part_, scale_, inside.floor, measure::mass, goal.amount);
     likely_few = goal.amount / (shortlist_capacity / 4) < scale_.weights().mass(value_of(inside.floor_key()));

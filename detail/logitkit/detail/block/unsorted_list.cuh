@@ -12,9 +12,12 @@ namespace logitkit::detail {
 template <class Part>
 class unsorted_list {
  public:
-  LOGITKIT_DEVICE unsorted_list(Part& part, row_scale scale, int count) : part_(part), scale_(scale), count_(count) {}
+  LOGITKIT_DEVICE unsorted_list(Part& part, row_scale scale, int count)
+      : part_(part), scale_(scale), count_(count) {}
 
-  [[nodiscard]] LOGITKIT_DEVICE rank_t cutoff(rank_t floor, measure by, quota goal) const { return select<u64>(floor, by, goal); }
+  [[nodiscard]] LOGITKIT_DEVICE rank_t cutoff(rank_t floor, measure by, quota goal) const {
+    return select<u64>(floor, by, goal);
+  }
 
   [[nodiscard]] LOGITKIT_DEVICE int draw(rank_t floor, u64 bits) const {
     const int token = token_of_rank(select<u32>(floor, measure::mass, quota::drawn(bits)));
@@ -26,14 +29,17 @@ class unsorted_list {
   // Fewer than there is room for: a histogram round costs less than the pairs of that many.
   static constexpr int max_finalists = 96;
 
-  // A thread's share of the list, by the value that histograms order it by: -inf once it is out of contention.
+  // A thread's share of the list, by the value that histograms order it by: -inf once it is out of
+  // contention.
   struct contenders {
     float value[per_thread];
 
     [[nodiscard]] LOGITKIT_DEVICE bool is_in(int i) const { return value[i] != -ieee::infinity; }
   };
 
-  [[nodiscard]] LOGITKIT_DEVICE listed_token entry(int i) const { return part_.memory().shortlist[(i * Part::threads) + thread_id()]; }
+  [[nodiscard]] LOGITKIT_DEVICE listed_token entry(int i) const {
+    return part_.memory().shortlist[(i * Part::threads) + thread_id()];
+  }
 
   template <class Place>
   LOGITKIT_DEVICE u64 select(rank_t floor, measure by, quota goal) const {
@@ -45,7 +51,8 @@ class unsorted_list {
       const bool is_listed = (i * Part::threads) + thread_id() < count_;
       const bool is_kept = ieee::at_least(listed.value, lowest_kept(floor, listed.token));
       // In id order, all values count as tied.
-      own.value[i] = is_listed && is_kept ? (std::is_same_v<Place, rank_t> ? listed.value : 0) : -ieee::infinity;
+      own.value[i] =
+          is_listed && is_kept ? (std::is_same_v<Place, rank_t> ? listed.value : 0) : -ieee::infinity;
     }
 #pragma unroll 1
     for (;;) {
@@ -58,7 +65,8 @@ class unsorted_list {
         lowest = own.is_in(i) ? ieee::min(lowest, own.value[i]) : lowest;
         in |= own.is_in(i) ? 1U << static_cast<u32>(i) : 0;
       }
-      if (const u32 of_warp = warp_sum(static_cast<u32>(__popc(in))); lane_id() == 0) atomicAdd(&memory.count.contenders, of_warp);
+      if (const u32 of_warp = warp_sum(static_cast<u32>(__popc(in))); lane_id() == 0)
+        atomicAdd(&memory.count.contenders, of_warp);
       memory.list_tally.template zero<Part::threads>();
       const key_extent keys = part_.team().extent({key_of(lowest), key_of(highest)}, scope::block);
       const auto count = static_cast<int>(memory.count.contenders);
@@ -75,7 +83,8 @@ class unsorted_list {
       // Ids are exact as floats, and distinct.
       keys = {key_of(-static_cast<float>(part_.vocab())), key_of(0)};
 #pragma unroll
-      for (int i = 0; i < per_thread; ++i) own.value[i] = own.is_in(i) ? -static_cast<float>(entry(i).token) : own.value[i];
+      for (int i = 0; i < per_thread; ++i)
+        own.value[i] = own.is_in(i) ? -static_cast<float>(entry(i).token) : own.value[i];
     }
     const list_bins bins({with_all_ties(keys.low), keys.high}, false);
     if (by == measure::count) {
@@ -91,7 +100,8 @@ class unsorted_list {
       return memory.list_tally.find(part_.team(), scope::block, by, goal);
     });
 #pragma unroll
-    for (int i = 0; i < per_thread; ++i) own.value[i] = bins.bin(own.value[i]) == reached.index ? own.value[i] : -ieee::infinity;
+    for (int i = 0; i < per_thread; ++i)
+      own.value[i] = bins.bin(own.value[i]) == reached.index ? own.value[i] : -ieee::infinity;
     return reached;
   }
 
@@ -102,7 +112,8 @@ class unsorted_list {
 #pragma unroll 1
     for (; in != 0; in &= in - 1) {
       const listed_token listed = entry(first_bit(in));
-      memory.finalists[atomicAdd(&memory.count.finalists, 1)] = {listed.rank(), by == measure::count ? 1 : scale_.weights().mass(listed.value)};
+      memory.finalists[atomicAdd(&memory.count.finalists, 1)] = {
+          listed.rank(), by == measure::count ? 1 : scale_.weights().mass(listed.value)};
     }
     if (thread_id() == 0) memory.winner = floor;
     __syncthreads();
@@ -116,7 +127,8 @@ class unsorted_list {
       }
       target = goal.of(warp_sum(total));
     }
-    if (const standing mine = compare_all_pairs<Place>(part_, max(count, 1)); mine.reaches(target)) memory.winner = mine.own.place;
+    if (const standing mine = compare_all_pairs<Place>(part_, max(count, 1)); mine.reaches(target))
+      memory.winner = mine.own.place;
     __syncthreads();
     return memory.winner;
   }

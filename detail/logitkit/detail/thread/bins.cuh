@@ -16,7 +16,8 @@ class value_bins {
   static constexpr int count = Count;
 
   /// The window must hold two values. Its first and last get different bins, so that searches end. A first
-  /// round suits logits: 1024 bins are 1/32 wide down to 8 below the top, wider down to 120, and the last takes the rest.
+  /// round suits logits: 1024 bins are 1/32 wide down to 8 below the top, wider down to 120, and the last
+  /// takes the rest.
   LOGITKIT_DEVICE value_bins(window inside, bool first_round) {
     constexpr u32 four_doublings = 4U << 23U;
     const float top = value_of(inside.ceiling);

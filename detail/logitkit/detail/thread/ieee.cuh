@@ -10,11 +10,11 @@ namespace logitkit::detail::ieee {
 inline constexpr float infinity = cuda::std::numeric_limits<float>::infinity();
 inline constexpr float largest = cuda::std::numeric_limits<float>::max();
 
-#define LOGITKIT_BINARY_OP(name, instruction)                       \
-  LOGITKIT_DEVICE float name(float a, float b) {         \
-    float out = 0;                                                  \
-    asm(instruction " %0, %1, %2;" : "=f"(out) : "f"(a), "f"(b));   \
-    return out;                                                     \
+#define LOGITKIT_BINARY_OP(name, instruction)                     \
+  LOGITKIT_DEVICE float name(float a, float b) {                  \
+    float out = 0;                                                \
+    asm(instruction " %0, %1, %2;" : "=f"(out) : "f"(a), "f"(b)); \
+    return out;                                                   \
   }
 LOGITKIT_BINARY_OP(multiply, "mul.rn.f32")
 LOGITKIT_BINARY_OP(add, "add.rn.f32")

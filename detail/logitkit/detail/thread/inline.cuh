@@ -1,4 +1,5 @@
 #pragma once
 
-// A call that is not inlined moves the objects that it is handed from registers to memory, for the whole kernel.
+// A call that is not inlined moves the objects that it is handed from registers to memory, for the whole
+// kernel.
 #define LOGITKIT_DEVICE __device__ __forceinline__

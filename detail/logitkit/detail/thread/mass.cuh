@@ -1,5 +1,5 @@
-// From logits to masses. A weight is a float, exp((x - top) / T). A mass is a weight in fixed point, so sums of
-// masses do not depend on their order, nor therefore on the launch shape.
+// From logits to masses. A weight is a float, exp((x - top) / T). A mass is a weight in fixed point, so sums
+// of masses do not depend on their order, nor therefore on the launch shape.
 #pragma once
 
 #include <logitkit/detail/geometry.hpp>
@@ -65,7 +65,9 @@ struct quota {
   LOGITKIT_DEVICE static quota drawn(u64 bits) { return {bits, 1}; }
 
   /// For top-p: the first sum that is positive and at least p < 1 of the total.
-  LOGITKIT_DEVICE static quota nucleus(float p) { return {max(u64{__float2ull_rz(p * 0x1p64F)}, u64{1}) - 1, 1}; }
+  LOGITKIT_DEVICE static quota nucleus(float p) {
+    return {max(u64{__float2ull_rz(p * 0x1p64F)}, u64{1}) - 1, 1};
+  }
 
   [[nodiscard]] LOGITKIT_DEVICE bool needs_total() const { return share != 0; }
   [[nodiscard]] LOGITKIT_DEVICE u64 of(u64 total) const { return __umul64hi(share, total) + amount; }

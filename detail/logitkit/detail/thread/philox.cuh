@@ -10,12 +10,14 @@
 namespace logitkit::detail {
 
 LOGITKIT_DEVICE u64 random_bits(const random_source& source, int row, int draw) {
-  if (source.injected_bits != nullptr) return source.injected_bits[(std::int64_t{row} * draws_per_token) + draw];
+  if (source.injected_bits != nullptr)
+    return source.injected_bits[(std::int64_t{row} * draws_per_token) + draw];
   if (source.states == nullptr) return 0;
   const random_state state = source.states[row];
   const uint4 counter{static_cast<u32>(state.position), static_cast<u32>(state.position >> 32U), state.stream,
                       static_cast<u32>(source.purpose) << 16U | static_cast<u32>(draw)};
-  const uint4 words = curand_Philox4x32_10(counter, {static_cast<u32>(state.seed), static_cast<u32>(state.seed >> 32U)});
+  const uint4 words =
+      curand_Philox4x32_10(counter, {static_cast<u32>(state.seed), static_cast<u32>(state.seed >> 32U)});
   return u64{words.y} << 32U | words.x;
 }
 

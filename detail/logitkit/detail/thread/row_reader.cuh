@@ -25,14 +25,16 @@ class row_reader {
   /// Tokens from `end` on read as -inf, and memory outside the row's `vocab` logits is never touched.
   LOGITKIT_DEVICE row_reader(const T* logits, int vocab, int end, int row, const Functor& functor)
       : skew_(static_cast<u32>(reinterpret_cast<std::uintptr_t>(logits)) % vector_bytes),
-        aligned_(reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(logits) & ~std::uintptr_t{vector_bytes - 1})),
+        aligned_(reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(logits) &
+                                               ~std::uintptr_t{vector_bytes - 1})),
         functor_(&functor),
         row_(row),
         end_(end),
         // The vectors under a misaligned slice stick out on both sides.
         first_vector_slice_(skew_ == 0 ? 0 : Items),
-        vector_span_(max(0, min(end, vocab - (skew_ == 0 ? 0 : (vector_bytes + item_bytes - 1) / item_bytes)) -
-                                Items + 1 - first_vector_slice_)) {}
+        vector_span_(
+            max(0, min(end, vocab - (skew_ == 0 ? 0 : (vector_bytes + item_bytes - 1) / item_bytes)) - Items +
+                       1 - first_vector_slice_)) {}
 
   /// Apart from the constructor, so that fetching need not wait for the row's parameters.
   LOGITKIT_DEVICE void set_scale(float scale) {
@@ -51,6 +53,10 @@ class row_reader {
       for (int i = 0; i < vectors; ++i) raw.data[i] = __ldg(under + i);
     }
     return raw;
+  }
+
+  LOGITKIT_DEVICE void prefetch(int first) const {
+    if (has_vectors(first)) asm volatile("prefetch.global.L2 [%0];" ::"l"(vectors_under(first)));
   }
 
   [[nodiscard]] LOGITKIT_DEVICE slice<Items> unpack(const fetched& raw, int first) const {
@@ -77,7 +83,8 @@ class row_reader {
     const int inside = min(token, end_ - 1);
     const T* logits = reinterpret_cast<const T*>(aligned_ + skew_);
     __builtin_assume(__isGlobal(logits));
-    const float value = (*functor_)(ieee::multiply(dtype_traits<T>::widen(logits[inside]), scale_), row_, inside);
+    const float value =
+        (*functor_)(ieee::multiply(dtype_traits<T>::widen(logits[inside]), scale_), row_, inside);
     return token < end_ ? value : -ieee::infinity;
   }
 
@@ -119,7 +126,8 @@ class row_reader {
 
   // In the widest pieces that divide T: given memcpy, the compiler takes every word apart into bytes.
   LOGITKIT_DEVICE static T item(const u32 (&packed)[words], int i) {
-    using piece = std::conditional_t<item_bytes % 4 == 0, u32, std::conditional_t<item_bytes % 2 == 0, std::uint16_t, std::uint8_t>>;
+    using piece = std::conditional_t<item_bytes % 4 == 0, u32,
+                                     std::conditional_t<item_bytes % 2 == 0, std::uint16_t, std::uint8_t>>;
     constexpr int piece_bytes = sizeof(piece);
     cuda::std::array<piece, item_bytes / piece_bytes> pieces{};
 #pragma unroll

@@ -58,7 +58,8 @@ struct slice {
     u32 outside = UINT32_MAX;
 #pragma unroll
     for (int i = Items - 1; i >= 0; --i) {
-      const u32 sign = __float_as_uint(ieee::add(values[i], minus_low)) | __float_as_uint(ieee::subtract(high, values[i]));
+      const u32 sign =
+          __float_as_uint(ieee::add(values[i], minus_low)) | __float_as_uint(ieee::subtract(high, values[i]));
       outside = __funnelshift_l(sign, outside, 1);
     }
     return ~outside;
@@ -75,7 +76,8 @@ struct slice {
   template <class Value, class Combine>
   LOGITKIT_DEVICE static Value across_group(Value own, Combine combine) {
 #pragma unroll
-    for (int step = 1; step < lanes_per_group; step *= 2) own = combine(own, __shfl_xor_sync(all_lanes, own, step));
+    for (int step = 1; step < lanes_per_group; step *= 2)
+      own = combine(own, __shfl_xor_sync(all_lanes, own, step));
     return own;
   }
 
@@ -89,7 +91,8 @@ struct slice {
     if constexpr (Count == 1) {
       return leaf(Begin);
     } else {
-      return combine(subtree<Begin, Count / 2>(leaf, combine), subtree<Begin + (Count / 2), Count / 2>(leaf, combine));
+      return combine(subtree<Begin, Count / 2>(leaf, combine),
+                     subtree<Begin + (Count / 2), Count / 2>(leaf, combine));
     }
   }
 };

@@ -13,7 +13,6 @@ inline constexpr u32 all_lanes = 0xFFFFFFFFU;
 LOGITKIT_DEVICE int thread_id() { return static_cast<int>(threadIdx.x); }
 LOGITKIT_DEVICE int lane_id() { return static_cast<int>(threadIdx.x % warp_threads); }
 
-
 /// A mask of the lowest `count` bits, for count < 32.
 LOGITKIT_DEVICE u32 low_bits(int count) { return (1U << static_cast<u32>(count)) - 1; }
 
