@@ -41,6 +41,8 @@ logitkit_headers_dep = declare_dependency(
 logitkit_sources = files(
   'detail/random.cu',
   'detail/reference.cpp',
+  'detail/reference_distribution.cpp',
+  'detail/reference_ranked_softmax.cpp',
   'detail/sample_bf16.cu',
   'detail/sample_e4m3.cu',
   'detail/sample_e5m2.cu',

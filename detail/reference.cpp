@@ -1,188 +1,124 @@
 #include <logitkit/reference.hpp>
 
-// cuRAND's header needs the runtime's vector types first.
-#include <cuda_runtime_api.h>
-#include <curand_philox4x32_x.h>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
-namespace logitkit::reference {
+namespace logitkit::detail {
 namespace {
+
+using reference::distribution;
+using reference::ranked_softmax;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-std::uint32_t low_half(std::uint64_t word) { return static_cast<std::uint32_t>(word); }
-std::uint32_t high_half(std::uint64_t word) { return static_cast<std::uint32_t>(word >> 32U); }
+template <class T, class Value>
+void write_if_asked(T* array, std::int64_t index, const Value& value) {
+  if (array != nullptr) array[index] = static_cast<T>(value);
+}
 
-row_status status_of(const std::vector<float>& raw, const row_params& params) {
-  if (!detail::valid_scale(params.scale) || !detail::valid_temperature(params.temperature) ||
-      !detail::valid_top_p(params.top_p) || !detail::valid_min_p(params.min_p)) {
-    return row_status::bad_parameter;
+template <class ValueOf>
+void write_top(const ranked_softmax& source, std::int64_t row, const top_tokens& top, ValueOf value_of) {
+  const double past_the_last =
+      source.ranking().empty() ? std::numeric_limits<double>::quiet_NaN() : -infinity;
+  for (std::int32_t place = 0; place < top.n; ++place) {
+    const std::int32_t token = place < std::ssize(source.ranking()) ? source.ranking()[place] : -1;
+    top.ids[(row * top.n) + place] = token;
+    write_if_asked(top.logprobs, (row * top.n) + place, token < 0 ? past_the_last : value_of(token));
   }
-  if (std::ranges::any_of(raw, [](float x) { return std::isnan(x) || x == infinity; })) {
-    return row_status::bad_logit;
+}
+
+void write_kept(const ranked_softmax& source, std::int64_t row, const kept_set& kept) {
+  if (kept.mask != nullptr) {
+    const std::vector<std::int32_t> words = source.mask();
+    std::ranges::copy(words, kept.mask + (row * std::ssize(words)));
   }
-  if (std::ranges::all_of(raw, [](float x) { return x == -infinity; })) return row_status::nothing_to_draw;
-  return row_status::ok;
+  write_if_asked(kept.size, row, source.ranking().size());
+  write_if_asked(kept.cutoff, row, source.cutoff());
 }
 
-bool ranks_before(const std::vector<float>& raw, std::int32_t a, std::int32_t b) {
-  return raw[a] > raw[b] || (raw[a] == raw[b] && a < b);
+// An empty `kept` flags the row, whatever `source` says of it.
+void write_stats(const distribution& source, std::span<const std::int32_t> kept, std::int32_t token,
+                 std::int64_t row, const row_stats& stats) {
+  const auto at = [&](stage which) {
+    return which == stage::final || kept.empty() ? source.over(kept) : source.at(which);
+  };
+  if (stats.raw_logprob) write_if_asked(stats.raw_logprob, row, at(stage::raw).log_prob(token));
+  if (stats.tempered_logprob)
+    write_if_asked(stats.tempered_logprob, row, at(stage::tempered).log_prob(token));
+  if (stats.final_logprob) write_if_asked(stats.final_logprob, row, at(stage::final).log_prob(token));
+  if (stats.rank || stats.entropy || stats.log_sum_exp || stats.top.n > 0) {
+    const ranked_softmax described = at(stats.of);
+    write_if_asked(stats.rank, row, described.rank(token));
+    write_if_asked(stats.entropy, row, described.entropy());
+    write_if_asked(stats.log_sum_exp, row, described.log_sum_exp());
+    write_top(described, row, stats.top, [&](std::int32_t each) { return described.log_prob(each); });
+  }
+  if (stats.kept.mask || stats.kept.size || stats.kept.cutoff) write_kept(at(stage::final), row, stats.kept);
 }
 
-std::vector<std::int32_t> rank_tokens(const std::vector<float>& raw) {
-  std::vector<std::int32_t> ranking(raw.size());
-  std::iota(ranking.begin(), ranking.end(), 0);
-  std::erase_if(ranking, [&](std::int32_t token) { return raw[token] == -infinity; });
-  std::ranges::sort(ranking, [&](std::int32_t a, std::int32_t b) { return ranks_before(raw, a, b); });
-  return ranking;
+void write_element(const dense_rows& out, std::int64_t index, double value) {
+  const float rounded = reference::rounded_to(out.type, value);
+  switch (out.type) {
+    case dense_type::f32:
+      return write_if_asked(static_cast<float*>(out.data), index, rounded);
+    case dense_type::f16:
+      return write_if_asked(static_cast<__half*>(out.data), index, rounded);
+    case dense_type::bf16:
+      return write_if_asked(static_cast<__nv_bfloat16*>(out.data), index, rounded);
+  }
 }
 
-std::int32_t inverse_cdf(const std::vector<double>& cumulative, std::uint64_t bits) {
-  // Dropping the bits that fp64 cannot hold keeps u below 1, so some token always exceeds the target.
-  const double u = static_cast<double>(bits >> 11U) * 0x1p-53;
-  const auto found = std::ranges::upper_bound(cumulative, u * cumulative.back());
-  return static_cast<std::int32_t>(found - cumulative.begin());
+template <class ValueOf>
+void write_dense(const dense_rows& out, std::int64_t row, std::int64_t vocab, double padding,
+                 ValueOf value_of) {
+  if (out.data == nullptr) return;
+  for (std::int64_t column = 0; column < out.columns; ++column) {
+    write_element(out, (row * out.stride) + column,
+                  column < vocab ? value_of(static_cast<std::int32_t>(column)) : padding);
+  }
 }
 
 }  // namespace
 
-row_params params_of_row(const sampling_params& params, std::int64_t row) {
-  return {.scale = params.scale[row],
-          .temperature = params.temperature[row],
-          .top_k = params.top_k[row],
-          .top_p = params.top_p[row],
-          .min_p = params.min_p[row],
-          .top_p_unfiltered = params.top_p_unfiltered[row],
-          .min_p_last = params.min_p_last[row],
-          .keep_ties = params.keep_ties[row]};
+void write_reference_row(const distribution& source, std::int64_t row, const random_source& random,
+                         const sample_outputs& outputs) {
+  outputs.tokens[row] = source.draw(reference::random_bits(random, row));
+  outputs.status[row] = source.status();
+  write_stats(source, source.kept(), outputs.tokens[row], row, outputs.stats);
+  if (random.advance && random.states != nullptr) ++random.states[row].position;
 }
 
-token_bits random_bits(const random_state& state, random_purpose purpose) {
-  const uint2 key{low_half(state.seed), high_half(state.seed)};
-  token_bits bits{};
-  for (std::uint32_t draw = 0; draw < bits.size(); ++draw) {
-    const uint4 counter{low_half(state.position), high_half(state.position), state.stream,
-                        (static_cast<std::uint32_t>(purpose) << 16U) | draw};
-    const uint4 words = curand_Philox4x32_10(counter, key);
-    bits[draw] = (std::uint64_t{words.y} << 32U) | words.x;
-  }
-  return bits;
+void write_reference_row(const distribution& source, std::int64_t row, const score_targets& targets,
+                         const score_outputs& outputs) {
+  outputs.status[row] = source.status_for(targets, row);
+  std::vector<std::int32_t> kept;
+  if (outputs.status[row] == row_status::ok) kept = source.kept_for(targets, row);
+  write_stats(source, kept, targets.tokens[row], row, outputs.stats);
 }
 
-token_bits random_bits(const random_source& random, std::int64_t row) {
-  token_bits bits{};
-  if (random.injected_bits != nullptr) {
-    std::copy_n(random.injected_bits + (row * draws_per_token), draws_per_token, bits.begin());
-  } else if (random.states != nullptr) {
-    bits = random_bits(random.states[row], random.purpose);
-  }
-  return bits;
+void write_reference_row(const distribution& source, std::int64_t row, std::int32_t k,
+                         const top_k_outputs& outputs) {
+  outputs.status[row] = source.status();
+  const ranked_softmax all = source.over(source.ranking());
+  write_top(all, row, {k, outputs.ids, outputs.values}, [&](std::int32_t token) { return all.logit(token); });
 }
 
-distribution::distribution(std::vector<float> raw, const row_params& params)
-    : raw_(std::move(raw)), params_(params), status_(status_of(raw_, params)) {
-  if (status_ != row_status::ok) return;
-  ranking_ = rank_tokens(raw_);
-  if (params_.temperature == 0) {
-    kept_count_ = 1;
-  } else {
-    apply_filters();
-  }
-  kept_cumulative_ = cumulative_mass_of_first(kept_count_);
+void write_reference_row(const distribution& source, std::int64_t row, reference_values values,
+                         const softmax_outputs& outputs) {
+  outputs.status[row] = source.status();
+  const ranked_softmax kept = source.at(stage::final);
+  write_if_asked(outputs.entropy, row, kept.entropy());
+
+  const std::int64_t vocab = std::ssize(source.raw());
+  const auto from_log = [&](double log_prob) {
+    return values == reference_values::log_probs ? log_prob : std::exp(log_prob);
+  };
+  write_dense(outputs.values, row, vocab, from_log(-infinity),
+              [&](std::int32_t token) { return from_log(kept.log_prob(token)); });
+  const double shift = kept.shift(outputs.logits.type);
+  write_dense(outputs.logits, row, vocab, -infinity,
+              [&](std::int32_t token) { return kept.processed_logit(token, shift); });
 }
 
-void distribution::apply_filters() {
-  const bool top_k_on = params_.top_k > 0 && std::cmp_less(params_.top_k, raw_.size());
-  const std::size_t after_min_p = min_p_count();
-
-  std::size_t count = params_.min_p_last ? ranking_.size() : after_min_p;
-  if (top_k_on) count = with_ties(std::min(count, static_cast<std::size_t>(params_.top_k)));
-  if (params_.top_p < 1) {
-    if (!top_k_on) proposal_cumulative_ = cumulative_mass_of_first(count);
-    count = with_ties(top_p_count(count));
-  }
-  kept_count_ = std::min(count, after_min_p);
-}
-
-// Relative to the first of the ranking. In fp64 no fp32 logit or temperature can overflow this.
-double distribution::log_mass(std::int32_t token, double temperature) const {
-  if (temperature == 0) return token == ranking_.front() ? 0.0 : -infinity;
-  return (double{raw_[token]} - double{raw_[ranking_.front()]}) / temperature;
-}
-
-double distribution::mass(std::int32_t token) const { return std::exp(log_mass(token, params_.temperature)); }
-
-double distribution::mass_of_first(std::size_t count) const {
-  double sum = 0;
-  for (const std::int32_t token : ranking().first(count)) sum += mass(token);
-  return sum;
-}
-
-// In id order, with no mass outside the first `count` of the ranking.
-std::vector<double> distribution::cumulative_mass_of_first(std::size_t count) const {
-  std::vector<double> cumulative(raw_.size(), 0.0);
-  for (const std::int32_t token : ranking().first(count)) cumulative[token] = mass(token);
-  std::partial_sum(cumulative.begin(), cumulative.end(), cumulative.begin());
-  return cumulative;
-}
-
-std::size_t distribution::with_ties(std::size_t count) const {
-  if (!params_.keep_ties) return count;
-  while (count < ranking_.size() && raw_[ranking_[count]] == raw_[ranking_[count - 1]]) ++count;
-  return count;
-}
-
-std::size_t distribution::min_p_count() const {
-  // Compared as logarithms: near 1 the masses of different logits can round to one value.
-  const double threshold = std::log(double{params_.min_p});
-  return static_cast<std::size_t>(std::ranges::count_if(
-      ranking_, [&](std::int32_t token) { return log_mass(token, params_.temperature) >= threshold; }));
-}
-
-std::size_t distribution::top_p_count(std::size_t available) const {
-  const double target = params_.top_p * mass_of_first(params_.top_p_unfiltered ? ranking_.size() : available);
-  std::size_t count = 1;
-  for (double sum = mass(ranking_.front()); count < available && sum < target; ++count) {
-    sum += mass(ranking_[count]);
-  }
-  return count;
-}
-
-bool distribution::is_kept(std::int32_t token) const {
-  return !kept().empty() && !ranks_before(raw_, kept().back(), token);
-}
-
-std::vector<double> distribution::log_probs(stage which) const {
-  const bool flagged = status_ != row_status::ok;
-  std::vector<double> logs(raw_.size(), flagged ? std::numeric_limits<double>::quiet_NaN() : -infinity);
-  const double temperature = which == stage::raw ? 1.0 : params_.temperature;
-  const std::span<const std::int32_t> support = which == stage::final ? kept() : ranking();
-
-  double total = 0;
-  for (const std::int32_t token : support) total += std::exp(log_mass(token, temperature));
-  const double log_total = std::log(total);
-  for (const std::int32_t token : support) logs[token] = log_mass(token, temperature) - log_total;
-  return logs;
-}
-
-std::vector<double> distribution::softmax(stage which) const {
-  std::vector<double> probabilities = log_probs(which);
-  for (double& each : probabilities) each = std::exp(each);
-  return probabilities;
-}
-
-std::int32_t distribution::draw(const token_bits& bits) const {
-  if (status_ != row_status::ok) return 0;
-  if (proposal_cumulative_.empty()) return inverse_cdf(kept_cumulative_, bits.front());
-  for (const std::uint64_t proposal_bits : std::span(bits).first(top_p_proposals)) {
-    const std::int32_t proposal = inverse_cdf(proposal_cumulative_, proposal_bits);
-    if (is_kept(proposal)) return proposal;
-  }
-  return inverse_cdf(kept_cumulative_, bits.back());
-}
-
-}  // namespace logitkit::reference
+}  // namespace logitkit::detail
