@@ -1,3 +1,3 @@
 #include <logitkit/detail/instantiate.cuh>
 
-LOGITKIT_INSTANTIATE_SAMPLE(__nv_bfloat16);
+LOGITKIT_INSTANTIATE(__nv_bfloat16);

@@ -1,3 +1,3 @@
 #include <logitkit/detail/instantiate.cuh>
 
-LOGITKIT_INSTANTIATE_SAMPLE(__nv_fp8_e5m2);
+LOGITKIT_INSTANTIATE(__nv_fp8_e5m2);

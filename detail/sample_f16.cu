@@ -1,3 +1,3 @@
 #include <logitkit/detail/instantiate.cuh>
 
-LOGITKIT_INSTANTIATE_SAMPLE(__half);
+LOGITKIT_INSTANTIATE(__half);

@@ -1,3 +1,3 @@
 #include <logitkit/detail/instantiate.cuh>
 
-LOGITKIT_INSTANTIATE_SAMPLE(float);
+LOGITKIT_INSTANTIATE(float);

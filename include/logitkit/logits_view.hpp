@@ -10,6 +10,10 @@ namespace logitkit {
 inline constexpr std::int64_t max_vocab = std::int64_t{1} << 22U;
 inline constexpr std::int64_t max_rows = INT32_MAX;
 
+/// Probabilities need not sum to 1. After the scale, each becomes a logit by its fp32 logarithm: 0 is -inf,
+/// and a negative one flags its row as NaN does.
+enum class input_kind : std::uint8_t { logits, probabilities };
+
 /// `rows` rows of `vocab` logits, each `stride` elements after the last. Columns from `vocab` to `stride` are
 /// padding and are never read. `data` needs only the alignment of T.
 template <logit_type T>
@@ -18,6 +22,12 @@ struct logits_view {
   std::int64_t rows = 0;
   std::int64_t vocab = 0;
   std::int64_t stride = vocab;
+  input_kind kind = input_kind::logits;
+
+  /// The same view, read as probabilities.
+  [[nodiscard]] constexpr logits_view as_probabilities() const noexcept {
+    return {data, rows, vocab, stride, input_kind::probabilities};
+  }
 };
 
 template <class T, class... Extents>

@@ -35,11 +35,18 @@ class per_row {
   bool is_array_ = false;
 };
 
+/// A value to add to each logit, in fp32 on the device. -inf bans a token; NaN or +inf flags the row.
+struct dense_bias {
+  const float* data = nullptr;
+  std::int64_t stride = 0;  ///< Between rows: at least the vocabulary, or 0 for one row that serves all.
+};
+
 /// The defaults draw from the softmax of the logits. Tokens are ranked by logit, then by id, and the filters
 /// cut that ranking in the order min-p, top-k, top-p.
 struct sampling_params {
   /// Multiplies the widened logits, as quantised ones need. Finite and above 0.
   per_row<float> scale = 1.0F;
+  dense_bias bias{};
   /// Divides the logits; 0 is greedy. Finite and not negative.
   per_row<float> temperature = 1.0F;
   /// Keeps exactly the first k tokens. Off when k <= 0 or k >= vocab.

@@ -1,7 +1,11 @@
-// Compile-time tuning. A policy changes speed, never a result.
+// What a kernel is compiled with: a policy, which changes speed and never a result, and a per-logit functor.
 #pragma once
 
+#include <logitkit/launch_options.hpp>
+
 #include <cub/block/block_reduce.cuh>
+
+#include <cstdint>
 
 namespace logitkit {
 
@@ -16,6 +20,21 @@ struct default_policy {
   static constexpr int loads_per_thread = 4;
   /// How a block reduces.
   static constexpr cub::BlockReduceAlgorithm reduction = cub::BLOCK_REDUCE_WARP_REDUCTIONS;
+};
+
+/// The functor that changes nothing. Yours has the same call operator, and sees each logit after the scale.
+/// It must be pure, since a logit may be read more than once.
+struct identity {
+  __host__ __device__ float operator()(float logit, std::int32_t /*row*/, std::int32_t /*token*/) const {
+    return logit;
+  }
+};
+
+/// Pass this as the `options` of any call to have it compiled with your own policy or functor.
+template <class Policy, class Functor = identity>
+struct custom_kernel {
+  Functor functor{};
+  launch_options launch{};
 };
 
 /// Fails to compile, with the reason, unless the kernels can run `Policy` on logits of type T.

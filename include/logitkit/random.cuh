@@ -1,7 +1,8 @@
 // The definition of `seed`, for nvcc.
 #pragma once
 
-#include <logitkit/detail/validate.hpp>
+#include <logitkit/detail/checks.hpp>
+#include <logitkit/logits_view.hpp>
 #include <logitkit/random.hpp>
 
 #include <cuda/cmath>

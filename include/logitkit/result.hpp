@@ -41,9 +41,10 @@ class [[nodiscard]] result {
 /// are not affected. Where several apply, the first in this list is reported.
 enum class row_status : std::uint8_t {
   ok = 0,
-  bad_parameter = 1,    ///< A device array holds a value outside the parameter's range.
-  bad_logit = 2,        ///< A logit is NaN or +inf.
-  nothing_to_draw = 3,  ///< Every logit is -inf.
+  bad_parameter = 1,    ///< A device array holds a value outside its range.
+  bad_logit = 2,        ///< A logit is NaN or +inf, or a probability is negative.
+  bad_bias = 3,         ///< The bias makes a logit NaN or +inf.
+  nothing_to_draw = 4,  ///< Every logit is -inf after the bias, or none is in the given kept set.
 };
 
 constexpr const char* to_string(row_status status) noexcept {
@@ -54,6 +55,8 @@ constexpr const char* to_string(row_status status) noexcept {
       return "bad_parameter";
     case row_status::bad_logit:
       return "bad_logit";
+    case row_status::bad_bias:
+      return "bad_bias";
     case row_status::nothing_to_draw:
       return "nothing_to_draw";
   }

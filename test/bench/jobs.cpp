@@ -1,8 +1,13 @@
 #include "jobs.hpp"
 
 #include <logitkit/sample.hpp>
+#include <logitkit/score.hpp>
+#include <logitkit/softmax.hpp>
+#include <logitkit/top_k.hpp>
 
+#include <algorithm>
 #include <memory>
+#include <random>
 #include <vector>
 
 #include "floor.hpp"
@@ -53,26 +58,106 @@ struct requests {
   }
 };
 
-job sampling(const std::vector<filters>& mix) {
-  return [mix](std::int64_t rows, std::int64_t /*vocab*/, const launch_options& options) -> call {
-    return [held = std::make_shared<requests>(mix, rows), options](const any_logits& logits,
-                                                                   cudaStream_t stream) {
-      const sample_outputs outputs{.tokens = held->tokens.data(), .status = held->status.data()};
-      std::visit(
-          [&](auto view) {
-            check(sample(view, held->params(), {held->states.data()}, outputs, options, stream));
-          },
-          logits);
-    };
+template <class T>
+std::shared_ptr<device_buffer<T>> shared_buffer(std::int64_t size) {
+  return std::make_shared<device_buffer<T>>(size);
+}
+
+// `enqueue` takes a view of any dtype and a stream.
+template <class Enqueue>
+call on_any_dtype(Enqueue enqueue) {
+  return [enqueue](const any_logits& logits, cudaStream_t stream) {
+    std::visit([&](auto view) { check(enqueue(view, stream)); }, logits);
   };
 }
 
-call reading(std::int64_t /*rows*/, std::int64_t /*vocab*/, const launch_options& /*options*/) {
-  return [](const any_logits& logits, cudaStream_t stream) {
-    std::visit(
-        [&](auto view) { enqueue_read(view.data, view.rows * view.stride * sizeof(*view.data), stream); },
-        logits);
-  };
+job sampling(const std::vector<filters>& mix, bool logprob = false, int top_n = 0) {
+  return {[=](const setting& on) {
+    const auto held = std::make_shared<requests>(mix, on.rows);
+    const auto logprobs = shared_buffer<float>(on.rows * (1 + top_n));
+    const auto ids = shared_buffer<std::int32_t>(on.rows * top_n);
+    return on_any_dtype([=](auto view, cudaStream_t stream) {
+      const row_stats stats{.raw_logprob = logprob ? logprobs->data() : nullptr,
+                            .top = {top_n, ids->data(), logprobs->data() + on.rows}};
+      return sample(view, held->params(), {held->states.data()},
+                    {held->tokens.data(), held->status.data(), stats}, on.options, stream);
+    });
+  }};
+}
+
+// Log-prob, rank, entropy and log-sum-exp of uniformly random tokens.
+call scoring(const setting& on) {
+  std::vector<std::int32_t> chosen(on.rows);
+  std::minstd_rand random(static_cast<unsigned>(on.rows));
+  std::ranges::generate(chosen, [&] { return static_cast<std::int32_t>(random() % on.vocab); });
+  const auto tokens = std::make_shared<device_buffer<std::int32_t>>(chosen);
+  const auto held = std::make_shared<requests>(std::vector<filters>(1), on.rows);
+  const auto floats = shared_buffer<float>(3 * on.rows);
+  return on_any_dtype([=](auto view, cudaStream_t stream) {
+    const row_stats stats{.raw_logprob = floats->data(),
+                          .rank = held->tokens.data(),
+                          .entropy = floats->data() + on.rows,
+                          .log_sum_exp = floats->data() + (2 * on.rows)};
+    return score(view, held->params(), {tokens->data()}, {held->status.data(), stats}, on.options, stream);
+  });
+}
+
+job sorting(int k) {
+  return {[=](const setting& on) {
+    const auto ids = shared_buffer<std::int32_t>(on.rows * k);
+    const auto values = shared_buffer<float>(on.rows * k);
+    const auto status = shared_buffer<row_status>(on.rows);
+    return on_any_dtype([=](auto view, cudaStream_t stream) {
+      return top_k(view, {k}, {ids->data(), values->data(), status->data()}, on.options, stream);
+    });
+  }};
+}
+
+// The input's own dtype where an output can have it.
+template <class T>
+using like_input = std::conditional_t<dense_element<T>, T, __nv_bfloat16>;
+
+job whole_rows(bool logs) {
+  return {
+      [=](const setting& on) {
+        const auto held = std::make_shared<requests>(std::vector<filters>(1), on.rows);
+        const auto out = shared_buffer<float>(on.rows * on.vocab);
+        return on_any_dtype([=]<class T>(logits_view<T> view, cudaStream_t stream) {
+          const sampling_params params{.temperature = held->temperature.data(), .min_p = held->min_p.data()};
+          const softmax_outputs outputs{.values = {reinterpret_cast<like_input<T>*>(out->data()), on.vocab},
+                                        .status = held->status.data()};
+          return logs ? log_softmax(view, params, outputs, on.options, stream)
+                      : softmax(view, params, outputs, on.options, stream);
+        });
+      },
+      "copy_floor"};
+}
+
+job final_probabilities(filters asked) {
+  return {[=](const setting& on) {
+            const auto held = std::make_shared<requests>(std::vector{asked}, on.rows);
+            const auto out = shared_buffer<float>(on.rows * on.vocab);
+            return on_any_dtype([=](auto view, cudaStream_t stream) {
+              return softmax(view, held->params(),
+                             {.values = {out->data(), on.vocab}, .status = held->status.data()}, on.options,
+                             stream);
+            });
+          },
+          "widen_floor"};
+}
+
+enum class written : std::uint8_t { nothing, like_input, fp32 };
+
+job moving(written output) {
+  return {[=](const setting& on) {
+    const auto out = shared_buffer<float>(output == written::nothing ? 0 : on.rows * on.vocab);
+    return on_any_dtype([=]<class T>(logits_view<T> view, cudaStream_t stream) {
+      const std::size_t out_bytes = output == written::fp32 ? sizeof(float) : sizeof(like_input<T>);
+      const int copies = output == written::nothing ? 0 : static_cast<int>(out_bytes / sizeof(T));
+      enqueue_move(view.data, view.rows * view.stride * sizeof(T), out->data(), copies, stream);
+      return result{};
+    });
+  }};
 }
 
 }  // namespace
@@ -85,7 +170,18 @@ const std::map<std::string, job>& jobs() {
   constexpr filters min_p{.min_p = 0.05F};
   constexpr filters top_k_1000_top_p{.top_k = 1000, .top_p = 0.9F};
   static const std::map<std::string, job> all{
-      {read_floor, reading},
+      {"read_floor", moving(written::nothing)},
+      {"copy_floor", moving(written::like_input)},
+      {"widen_floor", moving(written::fp32)},
+      {"softmax", whole_rows(false)},
+      {"log_softmax", whole_rows(true)},
+      {"top_p_probs", final_probabilities(top_p)},
+      {"top_k_top_p_probs", final_probabilities(top_k_top_p)},
+      {"top20_logprobs", sampling({top_k_top_p}, true, 20)},
+      {"tempered_logprob", sampling({{.temperature = 0.8F}}, true)},
+      {"score", {scoring}},
+      {"sorted_top_20", sorting(20)},
+      {"sorted_top_1024", sorting(1024)},
       {"greedy", sampling({greedy})},
       {"plain", sampling({plain})},
       {"top_k_top_p", sampling({top_k_top_p})},

@@ -14,9 +14,17 @@ namespace logitkit::bench {
 /// Enqueues one call. It owns that call's parameters and outputs.
 using call = std::function<void(const any_logits&, cudaStream_t)>;
 
-using job = std::function<call(std::int64_t rows, std::int64_t vocab, const launch_options&)>;
+/// What a job is prepared for.
+struct setting {
+  std::int64_t rows;
+  std::int64_t vocab;
+  launch_options options;
+};
 
-inline constexpr const char* read_floor = "read_floor";
+struct job {
+  std::function<call(const setting&)> prepare;
+  std::string floor = "read_floor";  ///< The job that only moves as many bytes.
+};
 
 const std::map<std::string, job>& jobs();
 

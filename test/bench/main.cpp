@@ -19,6 +19,8 @@ namespace logitkit::bench {
 namespace {
 
 constexpr std::int64_t pool_rows = 2048;
+constexpr std::int64_t pool_logits = std::int64_t{1}
+                                     << 29U;  // Fewer rows only where they are longer than 2^18.
 constexpr int calls_per_graph = 20;
 
 test::owned<cudaEvent_t> make_event() {
@@ -77,18 +79,23 @@ std::string run(const schedule& all, const std::vector<int>& teams) {
               "x floor", "us");
   for (const auto& [source, batches] : all) {
     const auto& [dtype, vocab, shape] = source;
-    const row_pool pool(dtype, shape, std::max(pool_rows, batches.rbegin()->first), vocab);
+    const row_pool pool(dtype, shape,
+                        std::max(std::min(pool_rows, pool_logits / vocab), batches.rbegin()->first), vocab);
     for (const auto& [batch, names] : batches) {
       const auto time = [&](const std::string& name, int team) {
-        return microseconds(jobs().at(name)(batch, vocab, {.blocks_per_row = team}), pool, batch);
+        return microseconds(jobs().at(name).prepare({batch, vocab, {.blocks_per_row = team}}), pool, batch);
       };
+      std::map<std::string, double> recorded;
       const auto record = [&](const std::string& name) {
-        const double us = time(name, teams.front());
-        csv << name << ',' << dtype << ',' << vocab << ',' << shape << ',' << batch << ',' << us << '\n';
-        return us;
+        if (!recorded.contains(name)) {
+          recorded[name] = time(name, teams.front());
+          csv << name << ',' << dtype << ',' << vocab << ',' << shape << ',' << batch << ',' << recorded[name]
+              << '\n';
+        }
+        return recorded[name];
       };
-      const double floor = record(read_floor);
       for (const std::string& name : names) {
+        const double floor = record(jobs().at(name).floor);
         const double us = record(name);
         std::printf("%-18s %-5s %7ld %-7s %6ld %9.1f %8.2f %9.1f", name.c_str(), dtype.c_str(), vocab,
                     shape.c_str(), batch, floor, us / floor, us);

@@ -15,14 +15,26 @@ inline constexpr int warp_threads = 32;
 /// A group is the unit of summaries, and the only place where masses are added in floating point.
 inline constexpr int group_tokens = 32;
 
-/// Each block of a row's team takes one contiguous part of the row. In shared memory, after the block's fixed
-/// storage, come the maxima of the part's groups, their sums, and the team's inbox.
-struct part_shape {
-  int groups = 0;     ///< In every part but the last ones, which may be short or empty.
-  int summaries = 0;  ///< `groups` rounded up to whole warps, or 0 if shared memory is too small for them.
+/// Summaries are planes with a float for each group. The first has the maxima of the processed values. The
+/// others are there only if a job can need them, and have the index 0 otherwise.
+struct summary_planes {
+  static constexpr int sums = 1;  ///< Of the tempered weights, relative to the group's maximum.
+  int count = 1;
+  int raw_maxima = 0;
+  int raw_sums = 0;
+  int moments = 0;  ///< For entropy.
+};
 
-  [[nodiscard]] __host__ __device__ constexpr int summary_bytes() const {
-    return 2 * summaries * static_cast<int>(sizeof(float));
+/// Each block of a row's team takes one contiguous part of the row. In shared memory, after the block's fixed
+/// storage, come the part's summaries and the team's inbox.
+struct part_shape {
+  int groups = 0;  ///< In every part but the last ones, which may be short or empty.
+  int plane_length =
+      0;  ///< `groups` rounded up to whole warps, or 0 if shared memory is too small for summaries.
+  summary_planes planes;
+
+  [[nodiscard]] constexpr int summary_bytes() const {
+    return planes.count * plane_length * static_cast<int>(sizeof(float));
   }
 };
 

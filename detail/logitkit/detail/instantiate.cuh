@@ -1,9 +1,15 @@
 // For the library's own files. Each dtype has one, so that they compile in parallel and link only when used.
 #pragma once
 
-#include <logitkit/sample.cuh>
+#include <logitkit/logitkit.cuh>
 
-#define LOGITKIT_INSTANTIATE_SAMPLE(T)                                                                     \
-  template logitkit::result logitkit::sample(logits_view<T>, const sampling_params&, const random_source&, \
-                                             const sample_outputs&, const launch_options&,                 \
-                                             cudaStream_t) noexcept
+#define LOGITKIT_INSTANTIATE_CALL(T, call, ...)                                                \
+  template logitkit::result logitkit::call(logits_view<T>, __VA_ARGS__, const launch_options&, \
+                                           cudaStream_t) noexcept
+
+#define LOGITKIT_INSTANTIATE(T)                                                                              \
+  LOGITKIT_INSTANTIATE_CALL(T, sample, const sampling_params&, const random_source&, const sample_outputs&); \
+  LOGITKIT_INSTANTIATE_CALL(T, score, const sampling_params&, const score_targets&, const score_outputs&);   \
+  LOGITKIT_INSTANTIATE_CALL(T, top_k, const top_k_params&, const top_k_outputs&);                            \
+  LOGITKIT_INSTANTIATE_CALL(T, softmax, const sampling_params&, const softmax_outputs&);                     \
+  LOGITKIT_INSTANTIATE_CALL(T, log_softmax, const sampling_params&, const softmax_outputs&)

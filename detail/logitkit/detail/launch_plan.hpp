@@ -24,35 +24,48 @@ struct launch_plan {
   part_shape shape;
 };
 
-constexpr int preferred_team(std::int64_t rows, int groups, int item_bytes, const kernel_limits& limits) {
-  const std::int64_t row_bytes = std::int64_t{groups} * group_tokens * item_bytes;
+struct workload {
+  std::int64_t rows;
+  int vocab;
+  int item_bytes;
+  summary_planes planes;
+  bool reads_twice;  ///< Every logit, whatever the parameters.
+};
+
+constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+
+constexpr int preferred_team(const workload& work, const kernel_limits& limits) {
   // Below this, a block spends longer on exchanges than sharing the row saves.
-  constexpr std::int64_t min_part_bytes = 7 << 10;
-  // Above this, the summaries take so much shared memory that fewer blocks fit on a multiprocessor.
-  constexpr int max_part_groups = 8192;
+  constexpr int min_part_bytes = 7 << 10;
+  // Above this, fewer blocks fit on a multiprocessor.
+  constexpr int max_summary_bytes = 72 << 10;
+  // Above this, a part has left the cache before it is read again.
+  constexpr int max_cached_bytes = 64 << 10;
+
+  const int row_bytes = work.vocab * work.item_bytes;
   // As large as still lets all rows run at once.
   int team = 1;
-  while (team < limits.max_team && rows <= limits.resident_teams[team + 1] &&
+  while (team < limits.max_team && work.rows <= limits.resident_teams[team + 1] &&
          row_bytes >= min_part_bytes * (team + 1))
     ++team;
-  return std::max(team, (groups + max_part_groups - 1) / max_part_groups);
+  const int summary_bytes =
+      ceil_div(work.vocab, group_tokens) * work.planes.count * static_cast<int>(sizeof(float));
+  return std::max({team, ceil_div(summary_bytes, max_summary_bytes),
+                   work.reads_twice ? ceil_div(row_bytes, max_cached_bytes) : 1});
 }
 
-constexpr launch_plan plan_launch(std::int64_t rows, int vocab, int item_bytes, const kernel_limits& limits,
+constexpr launch_plan plan_launch(const workload& work, const kernel_limits& limits,
                                   const launch_options& options) {
-  const auto ceil_div = [](int a, int b) { return (a + b - 1) / b; };
-  const int groups = ceil_div(vocab, group_tokens);
-  const int wanted =
-      options.blocks_per_row > 0 ? options.blocks_per_row : preferred_team(rows, groups, item_bytes, limits);
   launch_plan plan;
-  plan.team = std::min(wanted, limits.max_team);
-  plan.shape.groups = ceil_div(groups, plan.team);
-  plan.shape.summaries = ceil_div(plan.shape.groups, warp_threads) * warp_threads;
+  plan.team = std::min(options.blocks_per_row > 0 ? options.blocks_per_row : preferred_team(work, limits),
+                       limits.max_team);
+  const int groups = ceil_div(ceil_div(work.vocab, group_tokens), plan.team);
+  plan.shape = {groups, ceil_div(groups, warp_threads) * warp_threads, work.planes};
 
   plan.shared_bytes = limits.fixed_shared + inbox_bytes(plan.team);
   int budget = limits.max_shared - plan.shared_bytes;
   if (options.max_summary_bytes > 0) budget = std::min(budget, options.max_summary_bytes);
-  if (plan.shape.summary_bytes() > budget) plan.shape.summaries = 0;
+  if (plan.shape.summary_bytes() > budget) plan.shape.plane_length = 0;
   plan.shared_bytes += plan.shape.summary_bytes();
   return plan;
 }

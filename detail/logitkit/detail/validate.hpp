@@ -1,71 +1,25 @@
-// The range of every argument, stated once for the host's checks and the device's.
+// What each call refuses. Pointers are not checked when there are no rows: an empty tensor's is often null.
 #pragma once
 
+#include <logitkit/detail/checks.hpp>
+#include <logitkit/detail/ranges.hpp>
 #include <logitkit/sample.hpp>
+#include <logitkit/score.hpp>
+#include <logitkit/softmax.hpp>
+#include <logitkit/top_k.hpp>
 
 #include <cstdint>
-#include <cstring>
-#include <initializer_list>
 
 namespace logitkit::detail {
 
-// Ranges are tested on the bits, which --use_fast_math cannot flush or assume finite. As unsigned numbers
-// the bits order the non-negative floats, and put NaN and every negative one after +inf.
-inline constexpr std::uint32_t one_bits = 0x3F800000U;
-inline constexpr std::uint32_t infinity_bits = 0x7F800000U;
-inline constexpr std::uint32_t sign_bit = 0x80000000U;
-
-__host__ __device__ inline std::uint32_t bits_without_negative_zero(float x) {
-  std::uint32_t bits = 0;
-  std::memcpy(&bits, &x, sizeof bits);
-  return bits == sign_bit ? 0 : bits;
-}
-
-__host__ __device__ inline bool is_zero(float x) { return bits_without_negative_zero(x) == 0; }
-__host__ __device__ inline bool valid_temperature(float x) {
-  return bits_without_negative_zero(x) < infinity_bits;
-}
-__host__ __device__ inline bool valid_scale(float x) { return valid_temperature(x) && !is_zero(x); }
-__host__ __device__ inline bool valid_top_p(float x) {
-  return bits_without_negative_zero(x) <= infinity_bits;
-}
-__host__ __device__ inline bool valid_min_p(float x) { return bits_without_negative_zero(x) <= one_bits; }
-
-struct check {
-  bool holds;
-  const char* otherwise;
-};
-
-inline result first_failure(std::initializer_list<check> checks) noexcept {
-  for (const check& each : checks) {
-    if (!each.holds) return result::invalid_argument(each.otherwise);
-  }
-  return {};
-}
-
-template <class T>
-bool is_aligned(const T* pointer) noexcept {
-  return reinterpret_cast<std::uintptr_t>(pointer) % alignof(T) == 0;
-}
-
-template <class T>
-bool is_usable(const T* pointer) noexcept {
-  return pointer != nullptr && is_aligned(pointer);
-}
-
-template <class T>
-bool is_usable(const per_row<T>& param) noexcept {
-  return !param.is_array() || is_usable(param.array());
-}
-
 template <class T>
 result validate_shape(const logits_view<T>& logits) noexcept {
-  constexpr auto max_elements = static_cast<std::int64_t>(INT64_MAX / sizeof(T));
   return first_failure({
       {logits.rows >= 0 && logits.rows <= max_rows, "logits.rows must be from 0 to 2^31 - 1"},
       {logits.vocab >= 1 && logits.vocab <= max_vocab, "logits.vocab must be from 1 to 2^22"},
       {logits.stride >= logits.vocab, "logits.stride must be at least logits.vocab"},
-      {logits.rows <= 1 || logits.stride <= max_elements / logits.rows, "logits.stride overflows an address"},
+      {logits.rows == 1 || is_addressable(logits.rows, logits.stride, sizeof(T)),
+       "logits.stride overflows an address"},
   });
 }
 
@@ -84,6 +38,7 @@ inline result validate_values(const sampling_params& params) noexcept {
 inline result validate_arrays(const sampling_params& params) noexcept {
   return first_failure({
       {is_usable(params.scale), "params.scale is a null or misaligned array"},
+      {is_aligned(params.bias.data), "params.bias.data is misaligned"},
       {is_usable(params.temperature), "params.temperature is a null or misaligned array"},
       {is_usable(params.top_k), "params.top_k is a null or misaligned array"},
       {is_usable(params.top_p), "params.top_p is a null or misaligned array"},
@@ -102,21 +57,131 @@ inline result validate(const launch_options& options) noexcept {
   });
 }
 
-/// Pointers are not checked when there are no rows: an empty tensor's is often null.
-template <class T>
-result validate(const logits_view<T>& logits, const sampling_params& params, const random_source& random,
-                const sample_outputs& outputs) noexcept {
+/// What all calls share. `check_rest` gives the verdict on the other arguments.
+template <class T, class CheckRest>
+result validate_call(const logits_view<T>& logits, const sampling_params& params, const row_status* status,
+                     CheckRest check_rest) noexcept {
   if (const result shape = validate_shape(logits); !shape) return shape;
   if (const result values = validate_values(params); !values || logits.rows == 0) return values;
   if (const result arrays = validate_arrays(params); !arrays) return arrays;
-  const bool all_greedy = !params.temperature.is_array() && is_zero(params.temperature[0]);
-  return first_failure({
+  const std::int64_t bias_stride = params.bias.stride;
+  const result common = first_failure({
       {is_usable(logits.data), "logits.data is null or misaligned"},
-      {random.states != nullptr || random.injected_bits != nullptr || all_greedy, "random.states is null"},
-      {is_aligned(random.states), "random.states is misaligned"},
-      {is_aligned(random.injected_bits), "random.injected_bits is misaligned"},
-      {is_usable(outputs.tokens), "outputs.tokens is null or misaligned"},
-      {is_usable(outputs.status), "outputs.status is null"},
+      {bias_stride == 0 || bias_stride >= logits.vocab,
+       "params.bias.stride must be 0 or at least logits.vocab"},
+      {is_addressable(logits.rows, bias_stride, sizeof(float)), "params.bias.stride overflows an address"},
+      {status != nullptr, "outputs.status is null"},
+  });
+  return common ? check_rest() : common;
+}
+
+inline result validate(const row_stats& stats) noexcept {
+  return first_failure({
+      {is_aligned(stats.raw_logprob), "outputs.stats.raw_logprob is misaligned"},
+      {is_aligned(stats.tempered_logprob), "outputs.stats.tempered_logprob is misaligned"},
+      {is_aligned(stats.final_logprob), "outputs.stats.final_logprob is misaligned"},
+      {stats.of <= stage::final, "outputs.stats.of is not a stage"},
+      {is_aligned(stats.rank), "outputs.stats.rank is misaligned"},
+      {is_aligned(stats.entropy), "outputs.stats.entropy is misaligned"},
+      {is_aligned(stats.log_sum_exp), "outputs.stats.log_sum_exp is misaligned"},
+      {stats.top.n >= 0 && stats.top.n <= max_top_n, "outputs.stats.top.n must be from 0 to 2048"},
+      {stats.top.n == 0 || is_usable(stats.top.ids), "outputs.stats.top.ids is null or misaligned"},
+      {is_aligned(stats.top.logprobs), "outputs.stats.top.logprobs is misaligned"},
+      {is_aligned(stats.kept.mask), "outputs.stats.kept.mask is misaligned"},
+      {is_aligned(stats.kept.size), "outputs.stats.kept.size is misaligned"},
+      {is_aligned(stats.kept.cutoff), "outputs.stats.kept.cutoff is misaligned"},
+  });
+}
+
+template <class T>
+result validate(const logits_view<T>& logits, const sampling_params& params, const random_source& random,
+                const sample_outputs& outputs) noexcept {
+  return validate_call(logits, params, outputs.status, [&] {
+    const bool all_greedy = !params.temperature.is_array() && is_zero(params.temperature[0]);
+    const result own = first_failure({
+        {random.states != nullptr || random.injected_bits != nullptr || all_greedy, "random.states is null"},
+        {is_aligned(random.states), "random.states is misaligned"},
+        {is_aligned(random.injected_bits), "random.injected_bits is misaligned"},
+        {is_usable(outputs.tokens), "outputs.tokens is null or misaligned"},
+    });
+    return own ? validate(outputs.stats) : own;
+  });
+}
+
+template <class T>
+result validate(const logits_view<T>& logits, const sampling_params& params, const score_targets& targets,
+                const score_outputs& outputs) noexcept {
+  return validate_call(logits, params, outputs.status, [&] {
+    const result own = first_failure({
+        {is_usable(targets.tokens), "targets.tokens is null or misaligned"},
+        {is_aligned(targets.kept_mask), "targets.kept_mask is misaligned"},
+        {is_aligned(targets.cutoff), "targets.cutoff is misaligned"},
+        {targets.kept_mask == nullptr || targets.cutoff == nullptr,
+         "targets.kept_mask and targets.cutoff are both given"},
+        {targets.kept_mask == nullptr || targets.kept_mask != outputs.stats.kept.mask,
+         "outputs.stats.kept.mask is targets.kept_mask"},
+    });
+    return own ? validate(outputs.stats) : own;
+  });
+}
+
+constexpr sampling_params as_sampling_params(const top_k_params& params) noexcept {
+  return {.scale = params.scale, .bias = params.bias};
+}
+
+template <class T>
+result validate(const logits_view<T>& logits, const top_k_params& params,
+                const top_k_outputs& outputs) noexcept {
+  if (params.k < 1 || params.k > max_top_n)
+    return result::invalid_argument("params.k must be from 1 to 2048");
+  return validate_call(logits, as_sampling_params(params), outputs.status, [&] {
+    return first_failure({
+        {is_usable(outputs.ids), "outputs.ids is null or misaligned"},
+        {is_aligned(outputs.values), "outputs.values is misaligned"},
+    });
+  });
+}
+
+template <class T>
+result validate(const logits_view<T>& logits, const sampling_params& params,
+                const softmax_outputs& outputs) noexcept {
+  const auto has_shape = [&](const dense_rows& out) {
+    return out.data == nullptr || (out.columns >= logits.vocab && out.columns <= out.stride &&
+                                   is_addressable(logits.rows, out.stride, element_bytes(out.type)));
+  };
+  const auto is_well_aligned = [](const dense_rows& out) {
+    return reinterpret_cast<std::uintptr_t>(out.data) % element_bytes(out.type) == 0;
+  };
+  const auto bytes_of = [&](const dense_rows& out) {
+    return byte_range(out.data, logits.rows, out.stride, out.columns, element_bytes(out.type));
+  };
+  const auto spares_inputs = [&](const dense_rows& out) {
+    const bool in_place =
+        out.data == logits.data && out.stride == logits.stride && element_bytes(out.type) == sizeof(T);
+    return !bytes_of(out).overlaps(
+               {params.bias.data, logits.rows, params.bias.stride, logits.vocab, sizeof(float)}) &&
+           (in_place ||
+            !bytes_of(out).overlaps({logits.data, logits.rows, logits.stride, logits.vocab, sizeof(T)}));
+  };
+  return validate_call(logits, params, outputs.status, [&] {
+    const result each = first_failure({
+        {outputs.values.data != nullptr || outputs.logits.data != nullptr || outputs.entropy != nullptr,
+         "outputs.values, outputs.logits and outputs.entropy are all null"},
+        {has_shape(outputs.values), "outputs.values needs logits.vocab <= columns <= stride"},
+        {has_shape(outputs.logits), "outputs.logits needs logits.vocab <= columns <= stride"},
+        {is_well_aligned(outputs.values), "outputs.values is misaligned"},
+        {is_well_aligned(outputs.logits), "outputs.logits is misaligned"},
+        {is_aligned(outputs.entropy), "outputs.entropy is misaligned"},
+    });
+    if (!each) return each;
+    return first_failure({
+        {spares_inputs(outputs.values),
+         "outputs.values overlaps an input, other than as the logits with their element size and stride"},
+        {spares_inputs(outputs.logits),
+         "outputs.logits overlaps an input, other than as the logits with their element size and stride"},
+        {!bytes_of(outputs.values).overlaps(bytes_of(outputs.logits)),
+         "outputs.values overlaps outputs.logits"},
+    });
   });
 }
 

@@ -47,9 +47,10 @@ LOGITKIT_DEVICE rank_t floor_from_maxima(Part& part, row_scale scale, rank_t flo
         counters.add_one_if(is_inside(part.group_max(group)), bins.bin(part.group_max(group)));
       }
     } else if (by == measure::count) {
-      counters.add_one_if(is_inside(part.peak()), bins.bin(part.peak()));
+      counters.add_one_if(is_inside(part.peak_value()), bins.bin(part.peak_value()));
     } else {
-      counters.add_if(is_inside(part.peak()), bins.bin(part.peak()), scale.weights().mass(part.peak()));
+      counters.add_if(is_inside(part.peak_value()), bins.bin(part.peak_value()),
+                      scale.weights().mass(part.peak_value()));
     }
     found = narrow(part, found.inside, bins, by, quota::exactly(found.rest));
     // A second round pays only where the logits are so close together that one bin holds a crowd.

@@ -59,7 +59,7 @@ class cutoff_search {
 
   LOGITKIT_DEVICE bool peaks_all_tie() {
     key_extent own;
-    if (part_.peak() != -ieee::infinity) own.add(key_of(part_.peak()));
+    if (part_.peak_value() != -ieee::infinity) own.add(key_of(part_.peak_value()));
     return part_.team().extent(own, scope::team).low == scale_.top_key;
   }
 

@@ -1,12 +1,16 @@
-// The layout of a block's shared memory: about 31 KB for any row, and then what `part_shape` describes.
+// The layout of a block's shared memory: up to 32 KB for any row, and then what `part_shape` describes.
 #pragma once
 
 #include <logitkit/detail/block/tally.cuh>
+#include <logitkit/detail/row_job.hpp>
 #include <logitkit/detail/thread/bins.cuh>
 #include <logitkit/random.hpp>
 
+#include <cub/block/block_merge_sort.cuh>
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
+
+#include <type_traits>
 
 namespace logitkit::detail {
 
@@ -34,12 +38,12 @@ struct located_token {
   int ties_before;  ///< Tokens of its group with the same value and a lower id.
 };
 
+/// What any pass over a part needs.
 template <class Policy>
-struct block_memory {
+struct part_memory {
   static constexpr int threads = Policy::block_threads;
   static constexpr int max_finalists = threads < 256 ? threads : 256;
   using reduce = cub::BlockReduce<u32, threads, Policy::reduction>;
-  using scan = cub::BlockScan<u64, threads, cub::BLOCK_SCAN_WARP_SCANS>;
 
   /// Zero whenever no pass is adding to them.
   struct counts {
@@ -53,28 +57,48 @@ struct block_memory {
 
   team_memory team;
   counts count;
-  u64 winner;
-  u64 bits[draws_per_token];
-  located_token proposals[top_p_proposals];
-  typename reduce::TempStorage reduce_storage;
-  typename scan::TempStorage scan_storage;
-  tally<row_bins::count> row_tally;
-  listed_token shortlist[shortlist_capacity];
+  reduce::TempStorage reduce_storage;
   union {
     std::uint16_t hot[hot_list_capacity];
     finalist finalists[max_finalists];
   };
-  union {
-    tally<list_bins::count> list_tally;
-    u64 mass_through[max_finalists];
-  };
 
   /// For every thread, before the first barrier.
   LOGITKIT_DEVICE void initialise() {
-    row_tally.template zero<threads>();
     if (thread_id() == threads - 1) count = {};
   }
 };
+
+/// What draws and searches need besides.
+template <class Policy>
+struct search_memory : part_memory<Policy> {
+  using part_memory<Policy>::threads;
+  using scan = cub::BlockScan<u64, threads, cub::BLOCK_SCAN_WARP_SCANS>;
+  using sort = cub::BlockMergeSort<rank_t, threads, shortlist_capacity / threads>;
+
+  u64 winner;
+  u64 bits[draws_per_token];
+  located_token proposals[top_p_proposals];
+  scan::TempStorage scan_storage;
+  tally<row_bins::count> row_tally;
+  union {
+    listed_token shortlist[shortlist_capacity];
+    sort::TempStorage sort_storage;
+  };
+  union {
+    tally<list_bins::count> list_tally;
+    u64 mass_through[part_memory<Policy>::max_finalists];
+  };
+
+  LOGITKIT_DEVICE void initialise() {
+    row_tally.template zero<threads>();
+    part_memory<Policy>::initialise();
+  }
+};
+
+template <kernel_kind Kind, class Policy>
+using block_memory =
+    std::conditional_t<Kind == kernel_kind::dense, part_memory<Policy>, search_memory<Policy>>;
 
 /// The start of dynamic shared memory. From sm_90 that address is made of a slow special register, and
 /// passing it through a shuffle stops the compiler from making it again before every access.

@@ -102,8 +102,8 @@ class proposals {
     u32 margin;
 
     LOGITKIT_DEVICE units(const nucleus& set, int vocab)
-        : per_weight(whole * unit_mass / static_cast<float>(set.total)),
-          goal(of(static_cast<float>(set.goal) / unit_mass)),
+        : per_weight(whole / to_weight(set.total)),
+          goal(of(to_weight(set.goal))),
           margin((whole >> 16U) + (vocab / Part::items) + (vocab / group_tokens)) {}
 
     [[nodiscard]] LOGITKIT_DEVICE u32 of(float weight) const { return __float2uint_rn(weight * per_weight); }

@@ -1,4 +1,4 @@
-// One block's part of a row: a first pass that summarises it, and second looks at the groups that matter.
+// One block's part of a row: its summaries, and second looks at the groups that matter.
 #pragma once
 
 #include <logitkit/detail/block/memory.cuh>
@@ -7,10 +7,18 @@
 
 namespace logitkit::detail {
 
+/// A thread's largest value, and the first of its slices that holds it.
+struct peak {
+  float value = -ieee::infinity;
+  int slice = 0;
+};
+
 /// Groups are numbered from the start of the part, tokens from the start of the row.
-template <class Policy, logit_type T, class Functor>
+template <kernel_kind Kind, class Policy, logit_type T, class Functor>
 class row_part {
  public:
+  using policy = Policy;
+  static constexpr kernel_kind kind = Kind;
   static constexpr int threads = Policy::block_threads;
   static constexpr int items = Policy::items_per_thread;
   static constexpr int lanes_per_group = slice<items>::lanes_per_group;
@@ -18,24 +26,20 @@ class row_part {
   using reader_t = row_reader<T, Functor, items>;
   using slice_t = slice<items>;
   using team_t = detail::team<threads>;
-  using memory_t = block_memory<Policy>;
-
-  /// The loads of one step of the first pass.
-  struct tile {
-    reader_t::fetched slices[Policy::loads_per_thread];
-  };
+  using memory_t = block_memory<Kind, Policy>;
 
   /// `summaries` is the shared memory that `shape` describes.
   LOGITKIT_DEVICE row_part(memory_t& memory, float* summaries, const logits_view<T>& logits,
                            const part_shape& shape, int row, const Functor& functor)
       : memory_(memory),
-        maxima_(summaries),
+        summaries_(summaries),
         shape_(shape),
-        team_(memory.team, reinterpret_cast<u64*>(summaries + (2 * shape.summaries))),
+        team_(memory.team, reinterpret_cast<u64*>(summaries + (shape.planes.count * shape.plane_length))),
         vocab_(static_cast<int>(logits.vocab)),
         begin_(team_t::rank() * shape.groups * group_tokens),
         reader_(logits.data + (row * logits.stride), vocab_,
-                min(vocab_, begin_ + (shape.groups * group_tokens)), row, functor) {}
+                min(vocab_, begin_ + (shape.groups * group_tokens)), row, functor,
+                Kind != kernel_kind::draw && logits.kind == input_kind::probabilities) {}
 
   [[nodiscard]] LOGITKIT_DEVICE memory_t& memory() const { return memory_; }
   [[nodiscard]] LOGITKIT_DEVICE team_t& team() { return team_; }
@@ -53,16 +57,37 @@ class row_part {
   [[nodiscard]] LOGITKIT_DEVICE int max_groups() const { return shape_.groups; }
 
   /// Without summaries, every second look reads the whole part.
-  [[nodiscard]] LOGITKIT_DEVICE bool has_summaries() const { return shape_.summaries != 0; }
+  [[nodiscard]] LOGITKIT_DEVICE bool has_summaries() const { return shape_.plane_length != 0; }
 
-  [[nodiscard]] LOGITKIT_DEVICE float group_max(int group) const { return maxima_[group]; }
+  [[nodiscard]] LOGITKIT_DEVICE const summary_planes& planes() const { return shape_.planes; }
+  [[nodiscard]] LOGITKIT_DEVICE int plane_length() const { return shape_.plane_length; }
+  [[nodiscard]] LOGITKIT_DEVICE float* plane(int index) const {
+    return summaries_ + (index * shape_.plane_length);
+  }
 
-  /// The group's weights relative to its maximum, if the first pass kept sums.
-  [[nodiscard]] LOGITKIT_DEVICE float group_sum(int group) const { return maxima_[shape_.summaries + group]; }
+  /// Makes the reader, the maxima and the peak those of the processed values, or with null of the raw ones.
+  LOGITKIT_DEVICE void view(const processors* steps) {
+    reader_.set_processors(steps);
+    views_raw_ = steps == nullptr;
+  }
 
-  /// The largest value that this thread saw in the first pass, and the first slice that holds it.
-  [[nodiscard]] LOGITKIT_DEVICE float peak() const { return peak_; }
-  [[nodiscard]] LOGITKIT_DEVICE int peak_slice() const { return peak_slice_; }
+  [[nodiscard]] LOGITKIT_DEVICE float group_max(int group) const { return maxima()[group]; }
+
+  /// The group's tempered weights relative to its maximum, if the first pass kept those.
+  [[nodiscard]] LOGITKIT_DEVICE float group_sum(int group) const {
+    return plane(summary_planes::sums)[group];
+  }
+
+  LOGITKIT_DEVICE void set_peaks(float raw, peak processed) {
+    raw_peak_ = raw;
+    peak_ = processed;
+  }
+
+  /// The largest value that this thread saw in the first pass.
+  [[nodiscard]] LOGITKIT_DEVICE float peak_value() const {
+    return Kind != kernel_kind::draw && views_raw_ ? raw_peak_ : peak_.value;
+  }
+  [[nodiscard]] LOGITKIT_DEVICE int peak_slice() const { return peak_.slice; }
 
   /// The row's tally, zeroed for a new use. For every thread.
   LOGITKIT_DEVICE auto& fresh_tally() {
@@ -77,38 +102,6 @@ class row_part {
   LOGITKIT_DEVICE auto& used_tally() {
     tally_used_ = true;
     return memory_.row_tally;
-  }
-
-  [[nodiscard]] LOGITKIT_DEVICE tile fetch_first_tile() const {
-    return fetch_tile(begin_ + (thread_id() * items));
-  }
-
-  /// The first pass. The summaries can be read after the next barrier.
-  LOGITKIT_DEVICE void summarise(tile next, bool keep_sums, tempering by) {
-    const bool writes = has_summaries() && slice_t::starts_group();
-    float* maximum = maxima_ + (threadIdx.x / lanes_per_group);
-    int first = begin_ + (thread_id() * items);
-    for (int left = reader_.end() - begin_ - (team_.warp() * warp_threads * items);;
-         next = fetch_tile(first)) {
-#pragma unroll
-      for (const auto& raw : next.slices) {
-        if (left <= 0) return;
-        const slice_t values = reader_.unpack(raw, first);
-        const float own = values.max();
-        if (!ieee::at_least(peak_, own)) peak_slice_ = first;
-        peak_ = ieee::max(peak_, own);
-        const float of_group = slice_t::group_max(own);
-        if (writes) *maximum = of_group;
-        if (keep_sums) {
-          const float sum = values.group_sum(by, of_group);
-          if (writes) maximum[shape_.summaries] = sum;
-        }
-        maximum += threads / lanes_per_group;
-        first += threads * items;
-        left -= threads * items;
-      }
-      if (left <= 0) return;
-    }
   }
 
   /// Has whole warps `visit` the slices of every group that `is_hot` by its maximum, in no particular order.
@@ -156,12 +149,8 @@ class row_part {
   }
 
  private:
-  [[nodiscard]] LOGITKIT_DEVICE tile fetch_tile(int first) const {
-    tile next;
-#pragma unroll
-    for (int i = 0; i < Policy::loads_per_thread; ++i)
-      next.slices[i] = reader_.fetch(first, i * threads * items);
-    return next;
+  [[nodiscard]] LOGITKIT_DEVICE const float* maxima() const {
+    return plane(views_raw_ ? shape_.planes.raw_maxima : 0);
   }
 
   // Four at a time. The first pass left -inf in the maxima between the last group and a multiple of four.
@@ -171,7 +160,7 @@ class row_part {
     if (thread_id() == 0) memory_.count.hot[1 - (revisits_ % 2)] = 0;
 #pragma unroll 1
     for (int first = 4 * thread_id(); first < groups(); first += 4 * threads) {
-      const float4 four = *reinterpret_cast<const float4*>(maxima_ + first);
+      const float4 four = *reinterpret_cast<const float4*>(maxima() + first);
       const bool hot[] = {is_hot(first, four.x), is_hot(first + 1, four.y), is_hot(first + 2, four.z),
                           is_hot(first + 3, four.w)};
       int found = 0;
@@ -190,14 +179,15 @@ class row_part {
   }
 
   memory_t& memory_;
-  float* maxima_;
+  float* summaries_;
   const part_shape& shape_;
   team_t team_;
   int vocab_;
   int begin_;
   reader_t reader_;
-  float peak_ = -ieee::infinity;
-  int peak_slice_ = 0;
+  peak peak_;
+  float raw_peak_ = 0;
+  bool views_raw_ = false;
   u32 revisits_ = 0;
   bool tally_used_ = false;
 };

@@ -15,7 +15,7 @@ struct row_top {
   /// For every thread, after the first pass.
   template <class Part>
   LOGITKIT_DEVICE static row_top of(Part& part) {
-    const u32 in_block = reduce(part, key_of(part.peak()), cuda::maximum<>{});
+    const u32 in_block = reduce(part, key_of(part.peak_value()), cuda::maximum<>{});
     return part.team().on_first_warp([&] {
       const auto each = static_cast<u32>(part.team().gather(from_lane(0, in_block)));
       const u32 key = __reduce_max_sync(all_lanes, each);
@@ -23,19 +23,21 @@ struct row_top {
     });
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE row_status status() const {
-    if (key >= infinity_key) return row_status::bad_logit;
+  [[nodiscard]] LOGITKIT_DEVICE row_status status(u32 raw_key) const {
+    if (raw_key >= infinity_key) return row_status::bad_logit;
+    if (key >= infinity_key) return row_status::bad_bias;
     return key < lowest_finite_key ? row_status::nothing_to_draw : row_status::ok;
   }
 
-  /// For all threads of `block`. Its first warp gets the token.
+  /// For all threads of `block`. Its first thread gets the token, and the others -1.
   template <class Part>
   [[nodiscard]] LOGITKIT_DEVICE int token(Part& part) const {
     const u32 slice =
-        reduce(part, key_of(part.peak()) == key ? part.peak_slice() : UINT32_MAX, cuda::minimum<>{});
-    if (part.team().warp() != 0) return 0;
+        reduce(part, key_of(part.peak_value()) == key ? part.peak_slice() : UINT32_MAX, cuda::minimum<>{});
+    if (part.team().warp() != 0) return -1;
     const int first = static_cast<int>(from_lane(0, slice));
-    return first + max(0, first_bit(ballot(key_of(part.reader().at(first + lane_id())) == key)));
+    const int offset = first_bit(ballot(key_of(part.reader().at(first + lane_id())) == key));
+    return lane_id() == 0 ? first + max(0, offset) : -1;
   }
 
  private:

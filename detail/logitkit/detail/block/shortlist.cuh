@@ -93,4 +93,16 @@ class list_builder {
   float highest_ = -ieee::infinity;
 };
 
+/// Tries to list a window that reaches the top, and shrinks it if its tokens do not fit. For every thread.
+template <class Part>
+LOGITKIT_DEVICE listing list_tokens(Part& part, window& inside) {
+  list_builder<Part> builder(part);
+  part.revisit_from(inside.floor, [&](Part::slice_t& values) {
+    builder.add(values, values.cut_at(inside.floor), ieee::largest);
+  });
+  const listing listed = builder.finish();
+  if (!listed.fits()) inside = builder.shrink(inside, listed);
+  return listed;
+}
+
 }  // namespace logitkit::detail

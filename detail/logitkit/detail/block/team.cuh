@@ -3,6 +3,8 @@
 
 #include <logitkit/detail/block/cluster.cuh>
 
+#include <cuda/std/array>
+
 namespace logitkit::detail {
 
 enum class scope : std::uint8_t { block, team };
@@ -23,16 +25,15 @@ struct key_extent {
     low = min(low, key);
     high = max(high, key);
   }
-
-  [[nodiscard]] LOGITKIT_DEVICE key_extent over_warp() const {
-    return {__reduce_min_sync(all_lanes, low), __reduce_max_sync(all_lanes, high)};
-  }
 };
+
+template <std::size_t Count>
+using words = cuda::std::array<u64, Count>;
 
 struct team_memory {
   u64 barriers[3];  ///< One for each inbox buffer, and one for deliveries.
   alignas(16) unsigned char mailbox[32];
-  key_extent of_warps[warp_threads];
+  u64 of_warps[3][warp_threads];
 };
 
 /// Only a block's first warp talks to the others, and all must make the same exchanges in the same order. A
@@ -60,6 +61,8 @@ class team {
   /// The leader finishes what no longer needs the whole team.
   LOGITKIT_DEVICE static bool is_leader() { return rank() == 0; }
 
+  LOGITKIT_DEVICE static bool is_first_thread() { return is_leader() && thread_id() == 0; }
+
   [[nodiscard]] LOGITKIT_DEVICE int warp() const { return warp_; }
 
   /// Runs `compute` on the first warp and gives every thread its lane 0's result. A barrier must come first.
@@ -83,14 +86,22 @@ class team {
     return on_first_warp(compute);
   }
 
-  /// For the first warp, whose lanes all pass the same word. Lane r gets block r's, and the rest get 0.
-  LOGITKIT_DEVICE u64 gather(u64 word) {
-    if (size() == 1) return lane_id() == 0 ? word : 0;
-    const u64* inbox = exchange(1, [&](const u64* buffer, const u64* barrier) {
-      if (lane_id() < size()) cluster::send(lane_id(), buffer + rank(), word, barrier);
+  /// For the first warp, whose lanes all pass the same words. Lane r gets block r's, and the rest get 0.
+  template <std::size_t Count>
+  LOGITKIT_DEVICE words<Count> gather(words<Count> own) {
+    if (size() == 1) return lane_id() == 0 ? own : words<Count>{};
+    const u64* inbox = exchange(Count, [&](const u64* buffer, const u64* barrier) {
+#pragma unroll
+      for (u32 i = 0; i < Count; ++i) {
+        if (lane_id() < size()) cluster::send(lane_id(), buffer + (i * size()) + rank(), own[i], barrier);
+      }
     });
-    return lane_id() < size() ? inbox[lane_id()] : 0;
+#pragma unroll
+    for (u32 i = 0; i < Count; ++i) own[i] = lane_id() < size() ? inbox[(i * size()) + lane_id()] : 0;
+    return own;
   }
+
+  LOGITKIT_DEVICE u64 gather(u64 word) { return gather(words<1>{word})[0]; }
 
   /// For the first warp, whose lanes all pass the same word.
   template <class Word>
@@ -113,16 +124,35 @@ class team {
     return all;
   }
 
+  /// For every thread: each word combined over all threads. `over_warp` combines a warp's, and ignores 0.
+  template <std::size_t Count, class OverWarp>
+  LOGITKIT_DEVICE words<Count> reduce(words<Count> own, OverWarp over_warp, scope over = scope::team) {
+    const auto combine = [&](words<Count> each) {
+#pragma unroll
+      for (u32 i = 0; i < Count; ++i) each[i] = over_warp(each[i]);
+      return each;
+    };
+    own = combine(own);
+#pragma unroll
+    for (u32 i = 0; i < Count; ++i) {
+      if (lane_id() == 0) memory_.of_warps[i][warp_] = own[i];
+    }
+    return from_first_warp([&] {
+#pragma unroll
+      for (u32 i = 0; i < Count; ++i) own[i] = lane_id() < warps ? memory_.of_warps[i][lane_id()] : 0;
+      own = combine(own);
+      return over == scope::block || size() == 1 ? own : combine(gather(own));
+    });
+  }
+
   /// For every thread: the extent of all their keys.
   LOGITKIT_DEVICE key_extent extent(key_extent own, scope over) {
-    own = own.over_warp();
-    if (lane_id() == 0) memory_.of_warps[warp_] = own;
-    return from_first_warp([&] {
-      const key_extent block = memory_.of_warps[lane_id() % warps].over_warp();
-      if (over == scope::block) return block;
-      const u64 each = gather(u64{block.high} << 32U | ~block.low);
-      return key_extent{~static_cast<u32>(each), static_cast<u32>(each >> 32U)}.over_warp();
-    });
+    const auto each_half_max = [](u64 word) {
+      return u64{__reduce_max_sync(all_lanes, static_cast<u32>(word >> 32U))} << 32U |
+             __reduce_max_sync(all_lanes, static_cast<u32>(word));
+    };
+    const u64 all = reduce(words<1>{u64{own.high} << 32U | ~own.low}, each_half_max, over)[0];
+    return {~static_cast<u32>(all), static_cast<u32>(all >> 32U)};
   }
 
   /// Any thread stores a word at the leader's copy of an address. The leader's first warp must await them

@@ -8,6 +8,7 @@
 namespace logitkit::detail::ieee {
 
 inline constexpr float infinity = cuda::std::numeric_limits<float>::infinity();
+inline constexpr float nan = cuda::std::numeric_limits<float>::quiet_NaN();
 inline constexpr float largest = cuda::std::numeric_limits<float>::max();
 
 #define LOGITKIT_BINARY_OP(name, instruction)                     \
@@ -17,6 +18,7 @@ inline constexpr float largest = cuda::std::numeric_limits<float>::max();
     return out;                                                   \
   }
 LOGITKIT_BINARY_OP(multiply, "mul.rn.f32")
+LOGITKIT_BINARY_OP(multiply_clamped, "mul.rn.sat.f32")  // To [0, 1], and NaN to 0.
 LOGITKIT_BINARY_OP(add, "add.rn.f32")
 LOGITKIT_BINARY_OP(subtract, "sub.rn.f32")
 LOGITKIT_BINARY_OP(add_up, "add.rp.f32")
@@ -45,6 +47,15 @@ LOGITKIT_DEVICE float exp2(float x) {
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(out) : "f"(x));
   return out;
 }
+
+/// Within 2^-22 or 2 ulp, and exactly 0 at 1.
+LOGITKIT_DEVICE float log2(float x) {
+  float out = 0;
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(out) : "f"(x));
+  return out;
+}
+
+LOGITKIT_DEVICE float reciprocal(float normal) { return __frcp_rn(normal); }
 
 LOGITKIT_DEVICE double to_double(float x) {
   double out = 0;

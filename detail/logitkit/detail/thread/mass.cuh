@@ -12,17 +12,33 @@ inline constexpr float unit_mass = 0x1p41F;
 
 LOGITKIT_DEVICE u64 to_mass(float weight) { return __float2ull_rn(weight * unit_mass); }
 
-/// Division by any positive temperature. An extreme one is split into a power of two, applied before the
-/// subtraction, and a rest that has a finite reciprocal.
+LOGITKIT_DEVICE float to_weight(u64 mass) { return ieee::multiply(__ull2float_rn(mass), 1 / unit_mass); }
+
+/// Division by any positive temperature. A power of two, applied before the subtraction, keeps the difference
+/// from overflowing where the quotient would not, and leaves a rest that has a finite reciprocal.
 struct tempering {
   float prescale;
+  float rest;
   float to_log2;
 
   LOGITKIT_DEVICE static tempering of(float temperature) {
-    constexpr float log2_e = 1.44269504089F;
-    const float prescale = temperature < 0x1p-64F ? 0x1p32F : temperature > 0x1p64F ? 0x1p-32F : 1.0F;
-    return {prescale, __fdiv_rn(log2_e, ieee::multiply(temperature, prescale))};
+    float prescale = temperature > 1.0F ? 0.5F : 1.0F;
+    if (temperature < 0x1p-64F) prescale = 0x1p32F;
+    if (temperature > 0x1p64F) prescale = 0x1p-32F;
+    const float rest = ieee::multiply(temperature, prescale);
+    return {prescale, rest, __fdiv_rn(log2_e, rest)};
   }
+
+  LOGITKIT_DEVICE static tempering unit() { return {1.0F, 1.0F, log2_e}; }
+
+ private:
+  static constexpr float log2_e = 1.44269504089F;
+};
+
+/// A group's weights relative to its maximum, added up alone and each times its depth in bits.
+struct group_moments {
+  float sum;
+  float moment;
 };
 
 /// Weights relative to one value, for values up to it.
@@ -34,11 +50,29 @@ class weigher {
         offset_(ieee::multiply(ieee::max(top, -ieee::largest), -prescale_)),
         to_log2_(by.to_log2) {}
 
-  [[nodiscard]] LOGITKIT_DEVICE float weight(float x) const {
-    return ieee::exp2(ieee::multiply(ieee::fma(x, prescale_, offset_), to_log2_));
+  /// Times `inverse_temperature`, these are x / T and (x - top) / T.
+  [[nodiscard]] LOGITKIT_DEVICE float prescaled(float x) const { return ieee::multiply(x, prescale_); }
+  [[nodiscard]] LOGITKIT_DEVICE float below_top(float x) const { return ieee::fma(x, prescale_, offset_); }
+
+  [[nodiscard]] LOGITKIT_DEVICE float inverse_temperature(tempering by) const {
+    return ieee::min(ieee::multiply(ieee::reciprocal(by.rest), prescale_ == by.prescale ? 1.0F : by.prescale),
+                     ieee::largest);
+  }
+
+  [[nodiscard]] LOGITKIT_DEVICE float weight(float x) const { return ieee::exp2(exponent(x)); }
+
+  /// A weight, and that weight times its depth in bits, which is 0 at -inf.
+  [[nodiscard]] LOGITKIT_DEVICE group_moments weight_and_moment(float x) const {
+    return {weight(x), ieee::multiply_clamped(weight(x), -exponent(x))};
   }
 
   [[nodiscard]] LOGITKIT_DEVICE u64 mass(float x) const { return to_mass(weight(x)); }
+
+  /// A group's moment about the top, from that about its own maximum.
+  [[nodiscard]] LOGITKIT_DEVICE u64 group_moment(float maximum, group_moments local) const {
+    const group_moments heaviest = weight_and_moment(maximum);
+    return to_mass(ieee::fma(heaviest.sum, local.moment, ieee::multiply(heaviest.moment, local.sum)));
+  }
 
   /// The mass of a group whose weights, relative to its maximum, add up to `sum`. It is 0 unless one of its
   /// tokens has a mass, so a draw that lands in a group always finds a token.
@@ -48,6 +82,10 @@ class weigher {
   }
 
  private:
+  [[nodiscard]] LOGITKIT_DEVICE float exponent(float x) const {
+    return ieee::multiply(below_top(x), to_log2_);
+  }
+
   float prescale_;
   float offset_;
   float to_log2_;

@@ -1,9 +1,10 @@
 // One row's parameters, checked and reduced to what they ask of the kernel.
 #pragma once
 
+#include <logitkit/detail/ranges.hpp>
 #include <logitkit/detail/thread/mass.cuh>
 #include <logitkit/detail/thread/rank.cuh>
-#include <logitkit/detail/validate.hpp>
+#include <logitkit/params.hpp>
 
 namespace logitkit::detail {
 
@@ -37,6 +38,14 @@ struct request {
   [[nodiscard]] LOGITKIT_DEVICE bool has_top_k() const { return top_k > 0; }
   [[nodiscard]] LOGITKIT_DEVICE bool has_top_p() const { return top_p < 1.0F; }
   [[nodiscard]] LOGITKIT_DEVICE bool has_min_p() const { return !is_zero(min_p); }
+
+  [[nodiscard]] LOGITKIT_DEVICE bool has_filter() const { return has_top_k() || has_top_p() || has_min_p(); }
+
+  LOGITKIT_DEVICE void drop_filters() {
+    top_k = 0;
+    top_p = 1;
+    min_p = 0;
+  }
 
   /// Whether min-p cuts the ranking before the other filters measure it.
   [[nodiscard]] LOGITKIT_DEVICE bool has_min_p_first() const { return has_min_p() && !min_p_last; }

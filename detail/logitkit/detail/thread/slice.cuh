@@ -16,6 +16,32 @@ struct slice {
 
   LOGITKIT_DEVICE static bool starts_group() { return lane_id() % lanes_per_group == 0; }
 
+  /// Replaces each value by `change(value, token)`.
+  template <class Change>
+  LOGITKIT_DEVICE void transform(Change change) {
+#pragma unroll
+    for (int i = 0; i < Items; ++i) values[i] = change(values[i], first + i);
+  }
+
+  /// The same in less code, for long or rare changes: a loop turns the registers past a few copies of it.
+  template <class Change>
+  LOGITKIT_DEVICE void transform_in_turns(Change change) {
+    constexpr int turn = 4;
+#pragma unroll 1
+    for (int done = 0; done < Items; done += turn) {
+      float changed[turn];
+#pragma unroll
+      for (int i = 0; i < turn; ++i) changed[i] = change(values[i], first + done + i);
+#pragma unroll
+      for (int i = 0; i < Items; ++i)
+        values[i] = i + turn < Items ? values[(i + turn) % Items] : changed[i % turn];
+    }
+  }
+
+  LOGITKIT_DEVICE void drop_below(float low) {
+    transform([&](float x, int /*token*/) { return ieee::at_least(x, low) ? x : -ieee::infinity; });
+  }
+
   /// NaN if the slice holds one.
   [[nodiscard]] LOGITKIT_DEVICE float max() const {
     return subtree<0, Items>([&](int i) { return values[i]; }, larger{});
@@ -28,8 +54,13 @@ struct slice {
   /// The order is one balanced tree over the 32 ids, whatever Items is: a policy cannot change a rounding.
   [[nodiscard]] LOGITKIT_DEVICE float group_sum(tempering by, float maximum) const {
     const weigher local(by, maximum);
-    const auto add = [](float a, float b) { return __fadd_rn(a, b); };
-    return across_group(subtree<0, Items>([&](int i) { return local.weight(values[i]); }, add), add);
+    return add_group([&](int i) { return local.weight(values[i]); });
+  }
+
+  [[nodiscard]] LOGITKIT_DEVICE group_moments group_sum_and_moment(tempering by, float maximum) const {
+    const weigher local(by, maximum);
+    return {group_sum(by, maximum),
+            add_group([&](int i) { return local.weight_and_moment(values[i]).moment; })};
   }
 
   /// Returns the bound from which this slice's values are kept by a cutoff. In the one slice where no single
@@ -82,6 +113,12 @@ struct slice {
   }
 
  private:
+  template <class Leaf>
+  LOGITKIT_DEVICE static float add_group(Leaf leaf) {
+    const auto add = [](float a, float b) { return ieee::add(a, b); };
+    return across_group(subtree<0, Items>(leaf, add), add);
+  }
+
   struct larger {
     LOGITKIT_DEVICE float operator()(float a, float b) const { return ieee::max(a, b); }
   };

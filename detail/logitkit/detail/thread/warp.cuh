@@ -38,6 +38,11 @@ LOGITKIT_DEVICE u64 warp_sum(u64 x) {
   return low + (middle << limb) + (high << (2 * limb));
 }
 
+LOGITKIT_DEVICE u64 warp_max(u64 x) {
+  const u32 high = __reduce_max_sync(all_lanes, static_cast<u32>(x >> 32U));
+  return u64{high} << 32U | __reduce_max_sync(all_lanes, x >> 32U == high ? static_cast<u32>(x) : 0);
+}
+
 /// Where a running total reaches a target.
 struct crossing {
   int index;   ///< Of the item that reaches it, or -1 if the total falls short.

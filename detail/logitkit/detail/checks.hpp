@@ -1,0 +1,61 @@
+// What argument checks are made of.
+#pragma once
+
+#include <logitkit/params.hpp>
+#include <logitkit/result.hpp>
+
+#include <cstdint>
+#include <initializer_list>
+
+namespace logitkit::detail {
+
+struct check {
+  bool holds;
+  const char* otherwise;
+};
+
+inline result first_failure(std::initializer_list<check> checks) noexcept {
+  for (const check& each : checks) {
+    if (!each.holds) return result::invalid_argument(each.otherwise);
+  }
+  return {};
+}
+
+template <class T>
+bool is_aligned(const T* pointer) noexcept {
+  return reinterpret_cast<std::uintptr_t>(pointer) % alignof(T) == 0;
+}
+
+template <class T>
+bool is_usable(const T* pointer) noexcept {
+  return pointer != nullptr && is_aligned(pointer);
+}
+
+template <class T>
+bool is_usable(const per_row<T>& param) noexcept {
+  return !param.is_array() || is_usable(param.array());
+}
+
+/// Whether `rows` rows, `stride` elements apart, stay within the address space.
+constexpr bool is_addressable(std::int64_t rows, std::int64_t stride, std::int64_t element_bytes) noexcept {
+  return rows == 0 || stride <= INT64_MAX / element_bytes / rows;
+}
+
+/// The bytes from the first element of some rows to their last. Empty for a null pointer.
+class byte_range {
+ public:
+  byte_range(const void* data, std::int64_t rows, std::int64_t stride, std::int64_t columns,
+             std::int64_t element_bytes)
+      : begin_(reinterpret_cast<std::uintptr_t>(data)),
+        end_(begin_ + (data == nullptr ? 0 : (((rows - 1) * stride) + columns) * element_bytes)) {}
+
+  [[nodiscard]] bool overlaps(const byte_range& other) const noexcept {
+    return begin_ < other.end_ && other.begin_ < end_;
+  }
+
+ private:
+  std::uintptr_t begin_;
+  std::uintptr_t end_;
+};
+
+}  // namespace logitkit::detail

@@ -1,0 +1,58 @@
+// From a checked job to a launch of the right kernel.
+#pragma once
+
+#include <logitkit/detail/launch.cuh>
+#include <logitkit/detail/row_kernel.cuh>
+#include <logitkit/detail/validate.hpp>
+#include <logitkit/policy.cuh>
+
+#include <type_traits>
+
+namespace logitkit::detail {
+
+// Static, because files built for different architectures must not share what they know of their kernels.
+template <kernel_kind Kind, class Policy, class T, class Functor>
+static result launch(logits_view<T> logits, const row_job& job, const custom_kernel<Policy, Functor>& kernel,
+                     cudaStream_t stream) noexcept {
+  static_assert(is_valid_policy<Policy, T>());
+  static_assert(std::is_trivially_copyable_v<Functor>,
+                "The functor is copied to the device: make it trivially copyable.");
+  if (const result checked = validate(kernel.launch); !checked || logits.rows == 0) return checked;
+
+  static team_launcher<row_arguments<T, Functor>> launcher(
+      row_kernel<Kind, Policy, T, Functor>, Policy::block_threads, sizeof(kernel_memory<Kind, Policy>));
+  kernel_limits limits;
+  if (const cudaError_t error = launcher.find_limits(limits); error != cudaSuccess)
+    return result::from_cuda(error);
+  const launch_plan plan = plan_launch(
+      {logits.rows, static_cast<int>(logits.vocab), sizeof(T), job.planes(), Kind == kernel_kind::dense},
+      limits, kernel.launch);
+  return result::from_cuda(
+      launcher.launch(logits.rows, plan, limits, {logits, plan.shape, job, kernel.functor}, stream));
+}
+
+template <kernel_kind Kind, class T>
+static result launch(logits_view<T> logits, const row_job& job, const launch_options& options,
+                     cudaStream_t stream) noexcept {
+  return launch<Kind>(logits, job, custom_kernel<default_policy<T>>{.launch = options}, stream);
+}
+
+template <class T, class Options>
+result launch_softmax(logits_view<T> logits, const sampling_params& params, const softmax_outputs& outputs,
+                      bool log_values, const Options& options, cudaStream_t stream) noexcept {
+  if (const result checked = validate(logits, params, outputs); !checked) return checked;
+  const row_job job = row_job{.params = params,
+                              .status = outputs.status,
+                              .stats = {.of = stage::final, .entropy = outputs.entropy},
+                              .log_values = log_values,
+                              .values = outputs.values,
+                              .logits = outputs.logits}
+                          .with_stages();
+  const bool may_search = params.top_k.is_array() ||
+                          (params.top_k[0] > 0 && params.top_k[0] < logits.vocab) ||
+                          params.top_p.is_array() || params.top_p[0] < 1;
+  return may_search ? launch<kernel_kind::full>(logits, job, options, stream)
+                    : launch<kernel_kind::dense>(logits, job, options, stream);
+}
+
+}  // namespace logitkit::detail

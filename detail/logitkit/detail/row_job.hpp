@@ -1,0 +1,119 @@
+// One description for what any call asks of its rows, so that all calls share their kernels.
+#pragma once
+
+#include <logitkit/detail/geometry.hpp>
+#include <logitkit/params.hpp>
+#include <logitkit/random.hpp>
+#include <logitkit/score.hpp>
+#include <logitkit/softmax.hpp>
+#include <logitkit/stats.hpp>
+
+#include <initializer_list>
+
+namespace logitkit::detail {
+
+/// Two lean kernels keep the commonest jobs from paying for the others in registers and instructions.
+enum class kernel_kind : std::uint8_t {
+  draw,   ///< Tokens alone, from logits without a bias.
+  dense,  ///< Dense outputs and their entropy, without top-k or top-p.
+  full,
+};
+
+class stage_set {
+ public:
+  constexpr void add(stage which) { bits_ |= 1U << static_cast<u32>(which); }
+  constexpr void remove(stage which) { bits_ &= ~(1U << static_cast<u32>(which)); }
+  [[nodiscard]] __host__ __device__ constexpr bool has(stage which) const {
+    return (bits_ >> static_cast<u32>(which) & 1U) != 0;
+  }
+  [[nodiscard]] constexpr bool is_empty() const { return bits_ == 0; }
+
+ private:
+  u32 bits_ = 0;
+};
+
+struct row_job {
+  sampling_params params{};
+  row_status* status = nullptr;
+  random_source random{};
+  std::int32_t* drawn = nullptr;
+  score_targets targets{};
+  row_stats stats{};
+  bool top_holds_logits = false;  ///< In place of log-probs.
+  bool log_values = false;
+  dense_rows values{};
+  dense_rows logits{};
+
+  stage_set reported{};  ///< Stages that an output describes.
+  stage_set totalled{};  ///< Those of them whose total mass it takes.
+
+  [[nodiscard]] __host__ __device__ constexpr float* logprob(stage which) const {
+    if (which == stage::raw) return stats.raw_logprob;
+    return which == stage::tempered ? stats.tempered_logprob : stats.final_logprob;
+  }
+
+  [[nodiscard]] __host__ __device__ constexpr bool exports_kept_set() const {
+    return stats.kept.mask != nullptr || stats.kept.size != nullptr || stats.kept.cutoff != nullptr;
+  }
+
+  [[nodiscard]] __host__ __device__ constexpr bool is_given_kept_set() const {
+    return targets.kept_mask != nullptr || targets.cutoff != nullptr;
+  }
+
+  [[nodiscard]] __host__ __device__ constexpr bool is_dense() const {
+    return values.data != nullptr || logits.data != nullptr;
+  }
+
+  /// Whether the later stages rank other values than the raw one.
+  [[nodiscard]] __host__ __device__ constexpr bool has_processors() const {
+    return params.bias.data != nullptr || targets.kept_mask != nullptr;
+  }
+
+  /// This job with `reported` and `totalled` filled in.
+  [[nodiscard]] constexpr row_job with_stages() const {
+    row_job job = *this;
+    const bool top_logprobs = stats.top.n > 0 && stats.top.logprobs != nullptr && !top_holds_logits;
+    for (const stage which : {stage::raw, stage::tempered, stage::final}) {
+      const bool described = stats.of == which;
+      const bool final = which == stage::final;
+      if (logprob(which) != nullptr ||
+          (described && (stats.entropy != nullptr || stats.log_sum_exp != nullptr || top_logprobs)) ||
+          (final && (values.data != nullptr || exports_kept_set() || targets.cutoff != nullptr))) {
+        job.totalled.add(which);
+      }
+      if (job.totalled.has(which) || (described && (stats.rank != nullptr || stats.top.n > 0)) ||
+          (final && is_dense())) {
+        job.reported.add(which);
+      }
+    }
+    return job;
+  }
+
+  /// Takes the tempered stage out of this job, into one that has no kept set.
+  [[nodiscard]] constexpr row_job split_off_tempered() {
+    row_job alone = *this;
+    alone.targets = {.tokens = targets.tokens};
+    for (stage_set* stages : {&alone.reported, &alone.totalled}) {
+      stages->remove(stage::raw);
+      stages->remove(stage::final);
+    }
+    reported.remove(stage::tempered);
+    totalled.remove(stage::tempered);
+    return alone;
+  }
+
+  /// Room for whatever the first pass may keep, since the rows' parameters are not known here.
+  [[nodiscard]] constexpr summary_planes planes() const {
+    summary_planes planes;
+    const auto add = [&](bool wanted) { return wanted ? planes.count++ : 0; };
+    const bool processed_mass =
+        drawn != nullptr || reported.has(stage::final) || totalled.has(stage::tempered);
+    planes.count = processed_mass ? 2 : 1;
+    planes.raw_maxima = add(has_processors() && reported.has(stage::raw));
+    planes.raw_sums = add(totalled.has(stage::raw));
+    planes.moments = add(stats.entropy != nullptr);
+    return planes;
+  }
+};
+
+}  // namespace logitkit::detail

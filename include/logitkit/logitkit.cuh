@@ -1,0 +1,73 @@
+// The definition of every call, for nvcc: your own dtype, a functor or a policy, with no library to link.
+#pragma once
+
+#include <logitkit/detail/dispatch.cuh>
+#include <logitkit/policy.cuh>
+#include <logitkit/random.cuh>
+#include <logitkit/sample.hpp>
+#include <logitkit/score.hpp>
+#include <logitkit/softmax.hpp>
+#include <logitkit/top_k.hpp>
+
+namespace logitkit {
+
+template <logit_type T, class Options>
+result sample(logits_view<T> logits, const sampling_params& params, const random_source& random,
+              const sample_outputs& outputs, const Options& options, cudaStream_t stream) noexcept {
+  using namespace detail;
+  if (const result checked = validate(logits, params, random, outputs); !checked) return checked;
+  const row_job job = row_job{.params = params,
+                              .status = outputs.status,
+                              .random = random,
+                              .drawn = outputs.tokens,
+                              .stats = outputs.stats}
+                          .with_stages();
+  const bool is_lean = job.reported.is_empty() && !job.has_processors() && logits.kind == input_kind::logits;
+  return is_lean ? launch<kernel_kind::draw>(logits, job, options, stream)
+                 : launch<kernel_kind::full>(logits, job, options, stream);
+}
+
+template <logit_type T, class Options>
+result score(logits_view<T> logits, const sampling_params& params, const score_targets& targets,
+             const score_outputs& outputs, const Options& options, cudaStream_t stream) noexcept {
+  using namespace detail;
+  if (const result checked = validate(logits, params, targets, outputs); !checked) return checked;
+  row_job job =
+      row_job{.params = params, .status = outputs.status, .targets = targets, .stats = outputs.stats}
+          .with_stages();
+  // A kernel applies a mask to everything but the raw stage, so the tempered one takes a launch without it.
+  if (targets.kept_mask != nullptr && job.reported.has(stage::tempered)) {
+    if (const result unmasked = launch<kernel_kind::full>(logits, job.split_off_tempered(), options, stream);
+        !unmasked)
+      return unmasked;
+  }
+  return launch<kernel_kind::full>(logits, job, options, stream);
+}
+
+template <logit_type T, class Options>
+result top_k(logits_view<T> logits, const top_k_params& params, const top_k_outputs& outputs,
+             const Options& options, cudaStream_t stream) noexcept {
+  using namespace detail;
+  if (const result checked = validate(logits, params, outputs); !checked) return checked;
+  const row_job job =
+      row_job{.params = as_sampling_params(params),
+              .status = outputs.status,
+              .stats = {.of = stage::tempered, .top = {params.k, outputs.ids, outputs.values}},
+              .top_holds_logits = true}
+          .with_stages();
+  return launch<kernel_kind::full>(logits, job, options, stream);
+}
+
+template <logit_type T, class Options>
+result softmax(logits_view<T> logits, const sampling_params& params, const softmax_outputs& outputs,
+               const Options& options, cudaStream_t stream) noexcept {
+  return detail::launch_softmax(logits, params, outputs, false, options, stream);
+}
+
+template <logit_type T, class Options>
+result log_softmax(logits_view<T> logits, const sampling_params& params, const softmax_outputs& outputs,
+                   const Options& options, cudaStream_t stream) noexcept {
+  return detail::launch_softmax(logits, params, outputs, true, options, stream);
+}
+
+}  // namespace logitkit
