@@ -59,14 +59,9 @@ void write_stats(const distribution& source, std::span<const std::int32_t> kept,
 
 void write_element(const dense_rows& out, std::int64_t index, double value) {
   const float rounded = reference::rounded_to(out.type, value);
-  switch (out.type) {
-    case dense_type::f32:
-      return write_if_asked(static_cast<float*>(out.data), index, rounded);
-    case dense_type::f16:
-      return write_if_asked(static_cast<__half*>(out.data), index, rounded);
-    case dense_type::bf16:
-      return write_if_asked(static_cast<__nv_bfloat16*>(out.data), index, rounded);
-  }
+  if (out.type == dense_type::f32) static_cast<float*>(out.data)[index] = rounded;
+  if (out.type == dense_type::f16) static_cast<__half*>(out.data)[index] = __half(rounded);
+  if (out.type == dense_type::bf16) static_cast<__nv_bfloat16*>(out.data)[index] = __nv_bfloat16(rounded);
 }
 
 template <class ValueOf>

@@ -61,7 +61,7 @@ void check_filters(const sampler& subject, std::int32_t vocab, std::size_t draws
       if (counts[token] > 0 && !row.may_keep(token)) dropped_yet_drawn = row.describe_token(token);
     }
     // Bins by rank show a wrong cutoff or temperature; bins by id show a part of the row that is favoured.
-    const std::vector<double> probabilities = row.expected().softmax(reference::stage::final);
+    const std::vector<double> probabilities = row.expected().softmax(stage::final);
     const double by_rank = chi_square_sigmas(counts, probabilities, row.expected().kept());
     const double by_id = chi_square_sigmas(counts, probabilities);
     CAPTURE(dropped_yet_drawn, by_rank, by_id);
@@ -85,7 +85,7 @@ TEST_CASE("The chi-square test tells a temperature that is 5% off", "[chi_square
   const logit_row logits = stepped_row(150);
   const std::vector<double> counts = draw_counter(subject, logits).count({.temperature = 1.05F}, 32'768);
   const reference::distribution row = subject.expected(logits, {});
-  CHECK(chi_square_sigmas(counts, row.softmax(reference::stage::final), row.kept()) > most_sigmas);
+  CHECK(chi_square_sigmas(counts, row.softmax(stage::final), row.kept()) > most_sigmas);
 }
 
 }  // namespace logitkit::test

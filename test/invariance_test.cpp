@@ -1,5 +1,6 @@
-// A token must not depend on how its row is batched or launched. Random draws would hide a change in the last
-// bit of a sum, so each row is first bisected to two neighbouring inputs that give different tokens.
+// A token must not depend on how its row is batched or launched, or on what else is asked for. Random draws
+// would hide a change in the last bit of a sum, so each row is first bisected to two neighbouring inputs that
+// give different tokens.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -45,6 +46,13 @@ struct side {
   outcome expected;
 };
 
+// At a flip of top-p or min-p, the draw and the exported set must change in the same step.
+bool mask_has_token(const report& got, std::size_t slot) {
+  if (!got.words.contains(field::mask) || got.status[slot] != row_status::ok) return true;
+  const auto token = static_cast<std::uint32_t>(got.tokens[slot]);
+  return ((got.row<std::uint32_t>(field::mask, slot).at(token / 32) >> (token % 32)) & 1U) != 0;
+}
+
 class flipping_rows {
  public:
   flipping_rows(sampler baseline, std::int64_t vocab) : baseline_(std::move(baseline)) {
@@ -71,8 +79,7 @@ class flipping_rows {
 
   /// Runs `rows`, in that order, under each of `runs`. Describes the first that differs from the baseline.
   [[nodiscard]] std::string difference(const sampler& subject, const std::vector<std::size_t>& rows,
-                                       const memory_layout& layout,
-                                       const std::vector<run_options>& runs) const {
+                                       const memory_layout& layout, const std::vector<query>& runs) const {
     std::vector<logit_row> logits(rows.size());
     std::ranges::transform(rows, logits.begin(), [&](std::size_t row) { return logits_[row]; });
     staged_batch batch(subject, logits, layout);
@@ -81,17 +88,19 @@ class flipping_rows {
       for (std::size_t slot = 0; slot < requests.size(); ++slot) {
         requests[slot] = each.requests[rows[slot % rows.size()]];
       }
-      for (run_options options : runs) {
-        options.inject = true;
-        const outcome got = batch.run(requests, options);
+      for (query asked : runs) {
+        asked.options.inject = true;
+        batch.load(requests);
+        const report got = staged_query(batch, asked).run();
         for (std::size_t slot = 0; slot < requests.size(); ++slot) {
           const std::size_t row = rows[slot % rows.size()];
           if (got.tokens[slot] == each.expected.tokens[row] &&
-              got.status[slot] == each.expected.status[row]) {
+              got.status[slot] == each.expected.status[row] && mask_has_token(got, slot)) {
             continue;
           }
-          return text(subject.name, ", slot ", slot, " of ", requests.size(), ", ", layout, ", ", options,
-                      "\n  gave ", got.tokens[slot], ", ", got.status[slot], ", not ",
+          return text(subject.name, ", slot ", slot, " of ", requests.size(), ", ", layout, ", ", asked,
+                      "\n  gave ", got.tokens[slot], ", ", got.status[slot],
+                      mask_has_token(got, slot) ? "" : ", outside its mask", "; expected ",
                       each.expected.tokens[row], describe(row), "\n  ", requests[slot].params, "\n  ",
                       requests[slot].injected, '\n');
         }
@@ -143,31 +152,39 @@ std::vector<std::size_t> all_rows() {
   return rows;
 }
 
-std::vector<run_options> every_launch(backend where) {
-  if (where == backend::reference) return {run_options{}};
-  std::vector<run_options> runs;
+std::vector<query> every_launch(backend where) {
+  if (where == backend::reference) return {query{}};
+  std::vector<query> runs;
   for (const int bytes : {0, 64, 1024}) {
-    for (const int blocks : {0, 1, 2, 3, 4, 8, 16}) runs.push_back({.launch = {blocks, bytes}});
+    for (const int blocks : {0, 1, 2, 3, 4, 8, 16}) runs.push_back({.options = {.launch = {blocks, bytes}}});
   }
+  return runs;
+}
+
+std::vector<query> with_stats(const dtype& type, std::int64_t seed) {
+  dice random(seed);
+  std::vector<query> runs{everything_from(entry::sample), {.fields = {field::mask}}};
+  while (runs.size() < 8) runs.push_back(random_query(entry::sample, type, random));
   return runs;
 }
 
 std::string differences_in_placement(const flipping_rows& flipping, const sampler& subject,
                                      std::int64_t vocab) {
-  const std::vector<run_options> two_launches{{}, {.launch = {.blocks_per_row = 3}}};
+  const std::vector<query> two_launches{{}, {.options = {.launch = {.blocks_per_row = 3}}}};
   std::string found = flipping.difference(subject, all_rows(), {}, every_launch(subject.where));
   // With an odd stride the rows start at every alignment; the other layout aligns them all.
   found += flipping.difference(subject, all_rows(), {.offset = 1, .padding = 1 + (vocab % 2)}, two_launches);
   found += flipping.difference(subject, all_rows(), {.padding = 128 - (vocab % 128)}, two_launches);
+  found += flipping.difference(subject, all_rows(), {}, with_stats(subject.type, vocab));
   if (subject.depends_on_slot) return found;
 
   std::vector<std::size_t> reversed = all_rows();
   std::ranges::reverse(reversed);
   // Enough rows that the library picks another launch shape.
   const std::size_t repeats = subject.where == backend::gpu ? 15 : 2;
-  found += flipping.difference(subject, reversed, {.repeats = repeats}, {run_options{}});
+  found += flipping.difference(subject, reversed, {.repeats = repeats}, {query{}});
   for (std::size_t row = 0; row < row_count; ++row) {
-    found += flipping.difference(subject, {row}, {}, {{.as_values = true}});
+    found += flipping.difference(subject, {row}, {}, {{.options = {.as_values = true}}});
   }
   return found;
 }
@@ -179,7 +196,8 @@ std::vector<std::int64_t> vocabularies(backend where) {
 
 }  // namespace
 
-TEST_ON_BOTH("Tokens flip at the same bit however a row is placed and launched", "[invariance]") {
+TEST_ON_BOTH("Tokens flip at the same bit however a row is placed, launched and reported on",
+             "[invariance]") {
   for (const sampler& subject : all_samplers(where)) {
     for (const std::int64_t vocab : vocabularies(where)) {
       INFO(subject.name << ", vocab " << vocab);

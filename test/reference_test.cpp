@@ -1,4 +1,4 @@
-// The parts of the reference that `sample` does not reach, against values worked out separately.
+// The reference's rows, against values worked out separately.
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
 
@@ -15,7 +15,6 @@ namespace logitkit::test {
 namespace {
 
 using reference::distribution;
-using reference::stage;
 
 void check_close(const std::vector<double>& got, const std::vector<double>& expected) {
   REQUIRE(got.size() == expected.size());

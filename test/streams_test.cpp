@@ -10,14 +10,13 @@
 namespace logitkit::test {
 namespace {
 
-void enqueue_on(cudaStream_t stream, const staged_batch& batch, const run_options& options = {}) {
-  call args = batch.arguments(options);
+void enqueue_on(cudaStream_t stream, const staged_batch& batch, call args) {
   args.stream = stream;
   batch.enqueue(args);
 }
 
 captured_graph capture(const staged_batch& batch, const run_options& options = {}) {
-  return captured_graph([&](cudaStream_t stream) { enqueue_on(stream, batch, options); });
+  return captured_graph([&](cudaStream_t stream) { enqueue_on(stream, batch, batch.arguments(options)); });
 }
 
 std::vector<request> requests_in_every_mode() {
@@ -41,6 +40,29 @@ TEST_CASE("A call is one kernel node", "[graph][gpu]") {
       graph.replay();
       const outcome replayed = batch.collect();
       CHECK(replayed.tokens == batch.run(requests).tokens);
+    }
+  }
+}
+
+TEST_CASE("Every call is one kernel node with all its outputs", "[graph][queries][gpu]") {
+  require_gpu();
+  const std::vector<request> requests = requests_in_every_mode();
+  const target_lists targets{.tokens = std::vector(requests.size(), 1)};
+  for (const sampler& subject : all_samplers(backend::gpu)) {
+    staged_batch batch(subject, {logit_row(20'001, 0)}, {.repeats = requests.size()});
+    for (const entry which : all_entries) {
+      INFO(text(subject.name, ", ", to_string(which)));
+      batch.load(requests);
+      const staged_query captured(batch, everything_from(which), targets);
+      const captured_graph graph(
+          [&](cudaStream_t stream) { enqueue_on(stream, batch, captured.arguments()); });
+      CHECK(graph.is_one_kernel());
+      graph.replay();
+      const report replayed = captured.collect();
+      batch.load(requests);
+      const report eager = staged_query(batch, everything_from(which), targets).run();
+      CHECK(replayed.status == std::vector(requests.size(), row_status::ok));
+      CHECK((replayed.words == eager.words));
     }
   }
 }
@@ -117,8 +139,8 @@ TEST_CASE("Calls on two streams at once each get their own peak", "[cases][gpu]"
     second.load(requests);
     // A queue of calls on each stream makes the last ones overlap.
     for (int step = 0; step < 16; ++step) {
-      enqueue_on(first_stream.get(), first, {.launch = launch});
-      enqueue_on(second_stream.get(), second, {.launch = launch});
+      enqueue_on(first_stream.get(), first, first.arguments({.launch = launch}));
+      enqueue_on(second_stream.get(), second, second.arguments({.launch = launch}));
     }
     CHECK(first.collect().tokens == std::vector(requests.size(), 5));
     CHECK(second.collect().tokens == std::vector(requests.size(), 100'000));

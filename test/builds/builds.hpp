@@ -27,11 +27,11 @@ struct bias_by_place {
   }
 };
 
-result sample_int8_with_soft_cap(const call& args);
-result sample_fp16_with_bias_by_place(const call& args);
-result sample_bf16_in_narrow_blocks(const call& args);
-result sample_fp32_in_wide_blocks(const call& args);
-result sample_bf16_without_clusters(const call& args);
-result sample_fp32_with_fast_math(const call& args);
+result call_int8_with_soft_cap(const call& args);
+result call_fp16_with_bias_by_place(const call& args);
+result call_bf16_in_narrow_blocks(const call& args);
+result call_fp32_in_wide_blocks(const call& args);
+result call_bf16_without_clusters(const call& args);
+result call_fp32_with_fast_math(const call& args);
 
 }  // namespace logitkit::test

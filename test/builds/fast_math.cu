@@ -9,6 +9,6 @@ struct fast_math_policy : default_policy<float> {};
 
 }  // namespace
 
-result sample_fp32_with_fast_math(const call& args) { return launch<float, fast_math_policy>(args); }
+result call_fp32_with_fast_math(const call& args) { return launch<float, fast_math_policy>(args); }
 
 }  // namespace logitkit::test

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <logitkit/sample.cuh>
+#include <logitkit/logitkit.cuh>
 
 #include "builds/builds.hpp"
 
@@ -8,8 +8,7 @@ namespace logitkit::test {
 
 template <logit_type T, class Policy = default_policy<T>, class Functor = identity>
 result launch(const call& args, Functor functor = {}) {
-  return sample_with<Policy>(args.logits<T>(), args.params, args.random, args.outputs, functor, args.options,
-                             args.stream);
+  return call_library<T>(args, custom_kernel<Policy, Functor>{functor, args.options});
 }
 
 }  // namespace logitkit::test

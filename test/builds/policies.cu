@@ -18,8 +18,8 @@ struct wide_blocks : default_policy<float> {
 
 }  // namespace
 
-result sample_bf16_in_narrow_blocks(const call& args) { return launch<__nv_bfloat16, narrow_blocks>(args); }
+result call_bf16_in_narrow_blocks(const call& args) { return launch<__nv_bfloat16, narrow_blocks>(args); }
 
-result sample_fp32_in_wide_blocks(const call& args) { return launch<float, wide_blocks>(args); }
+result call_fp32_in_wide_blocks(const call& args) { return launch<float, wide_blocks>(args); }
 
 }  // namespace logitkit::test

@@ -9,8 +9,6 @@ struct compute_80_policy : default_policy<__nv_bfloat16> {};
 
 }  // namespace
 
-result sample_bf16_without_clusters(const call& args) {
-  return launch<__nv_bfloat16, compute_80_policy>(args);
-}
+result call_bf16_without_clusters(const call& args) { return launch<__nv_bfloat16, compute_80_policy>(args); }
 
 }  // namespace logitkit::test

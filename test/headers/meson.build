@@ -1,7 +1,7 @@
 # Compiles each public header alone. They are found at every configure, which `./dev test` always does.
 public_headers = run_command(
   python,
-  '-c', 'import pathlib, sys; print(*sorted(p.name for p in pathlib.Path(sys.argv[1]).glob("*.*")))',
+  '-c', 'import glob, os, sys; os.chdir(sys.argv[1]); print(*sorted(glob.glob("**/*.*", recursive=True)))',
   meson.project_source_root() / 'include' / 'logitkit',
   check: true,
 ).stdout().split()
@@ -10,7 +10,7 @@ header_sources = []
 foreach header : public_headers
   header_sources += configure_file(
     input: 'alone.in',
-    output: header + (header.endswith('.cuh') ? '.cu' : '.cpp'),
+    output: header.underscorify() + (header.endswith('.cuh') ? '.cu' : '.cpp'),
     configuration: {'HEADER': header},
   )
 endforeach

@@ -4,6 +4,10 @@ namespace logitkit {
 
 std::ostream& operator<<(std::ostream& out, row_status status) { return out << to_string(status); }
 
+std::ostream& operator<<(std::ostream& out, stage which) {
+  return out << std::array{"raw", "tempered", "final"}[static_cast<std::size_t>(which)];
+}
+
 std::ostream& operator<<(std::ostream& out, const random_state& state) {
   return out << "{seed " << state.seed << ", position " << state.position << ", stream " << state.stream
              << '}';
@@ -28,7 +32,13 @@ std::ostream& test::operator<<(std::ostream& out, const token_bits& bits) {
 }
 
 std::ostream& test::operator<<(std::ostream& out, const memory_layout& layout) {
-  return out << "offset " << layout.offset << ", padding " << layout.padding << " of " << layout.filler;
+  return out << "offset " << layout.offset << ", padding " << layout.padding << " of " << layout.filler
+             << ", bias offset " << layout.bias_offset << " and padding " << layout.bias_padding;
+}
+
+std::ostream& test::operator<<(std::ostream& out, const input_form& form) {
+  return out << (form.kind == input_kind::logits ? "logits" : "probabilities") << " with " << form.bias.size()
+             << " bias rows";
 }
 
 std::ostream& test::operator<<(std::ostream& out, const run_options& options) {
@@ -36,6 +46,26 @@ std::ostream& test::operator<<(std::ostream& out, const run_options& options) {
              << (options.advance ? "" : ", no advance")
              << (options.purpose == random_purpose::draft ? ", draft" : "")
              << (options.as_values ? ", shared parameters as values" : "");
+}
+
+std::ostream& test::operator<<(std::ostream& out, const dense_request& dense) {
+  out << dtype_of(dense.type).name << ", " << dense.extra_columns << " extra columns, ";
+  if (dense.in_place) return out << "in place";
+  return out << "offset " << dense.offset << ", padding " << dense.padding;
+}
+
+std::ostream& test::operator<<(std::ostream& out, const query& asked) {
+  out << to_string(asked.which) << " (" << asked.options << ") for";
+  for (const field each : asked.fields) out << ' ' << to_string(each);
+  if (asked.wants(field::values)) out << "; values " << asked.values;
+  if (asked.wants(field::processed)) out << "; processed " << asked.processed;
+  if (asked.which <= entry::score) out << "; of " << asked.of;
+  if (asked.wants(field::top_ids)) out << "; n " << asked.n;
+  if (asked.which != entry::score) return out;
+  constexpr std::array kept_names{"the filters", "its own mask", "its own cutoff", "another mask",
+                                  "another cutoff"};
+  return out << "; " << (asked.scores_drawn ? "drawn" : "any") << " tokens under "
+             << kept_names[static_cast<std::size_t>(asked.kept)];
 }
 
 }  // namespace logitkit

@@ -7,11 +7,12 @@
 #include <sstream>
 #include <string>
 
-#include "support/staged_batch.hpp"
+#include "support/query.hpp"
 
 namespace logitkit {
 
 std::ostream& operator<<(std::ostream& out, row_status status);
+std::ostream& operator<<(std::ostream& out, stage which);
 std::ostream& operator<<(std::ostream& out, const random_state& state);
 std::ostream& operator<<(std::ostream& out, const launch_options& options);
 
@@ -23,7 +24,10 @@ namespace test {
 
 std::ostream& operator<<(std::ostream& out, const token_bits& bits);
 std::ostream& operator<<(std::ostream& out, const memory_layout& layout);
+std::ostream& operator<<(std::ostream& out, const input_form& form);
 std::ostream& operator<<(std::ostream& out, const run_options& options);
+std::ostream& operator<<(std::ostream& out, const dense_request& dense);
+std::ostream& operator<<(std::ostream& out, const query& asked);
 
 /// Joins the parts, with enough digits to read a float back exactly.
 template <class... Parts>

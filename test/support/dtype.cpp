@@ -1,6 +1,7 @@
 #include "support/dtype.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -36,6 +37,12 @@ dtype make_dtype(std::string_view name, float smallest, float largest) {
               [](float value, std::byte* to) {
                 const T narrowed = narrow<T>(value);
                 std::memcpy(to, &narrowed, sizeof narrowed);
+              },
+          .load =
+              [](const std::byte* from) {
+                std::array<std::byte, sizeof(T)> bytes{};
+                std::copy_n(from, sizeof(T), bytes.begin());
+                return dtype_traits<T>::widen(std::bit_cast<T>(bytes));
               },
           .round = [](float value) { return dtype_traits<T>::widen(narrow<T>(value)); }};
 }
@@ -77,5 +84,10 @@ template const dtype& dtype_of<__nv_bfloat16>();
 template const dtype& dtype_of<__nv_fp8_e4m3>();
 template const dtype& dtype_of<__nv_fp8_e5m2>();
 template const dtype& dtype_of<std::int8_t>();
+
+const dtype& dtype_of(dense_type type) {
+  if (type == dense_type::f32) return dtype_of<float>();
+  return type == dense_type::f16 ? dtype_of<__half>() : dtype_of<__nv_bfloat16>();
+}
 
 }  // namespace logitkit::test

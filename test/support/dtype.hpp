@@ -2,7 +2,9 @@
 #pragma once
 
 #include <logitkit/dtype.hpp>
+#include <logitkit/softmax.hpp>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -29,6 +31,7 @@ struct dtype {
   float largest;   ///< Below infinity.
   /// Finite values saturate. Infinities and NaN survive where the type has them.
   void (*store)(float value, std::byte* to);
+  float (*load)(const std::byte* from);
   /// What `store` keeps of a value.
   float (*round)(float value);
 
@@ -39,5 +42,9 @@ struct dtype {
 
 template <logit_type T>
 const dtype& dtype_of();
+
+const dtype& dtype_of(dense_type type);
+
+inline constexpr std::array all_dense_types{dense_type::f32, dense_type::f16, dense_type::bf16};
 
 }  // namespace logitkit::test

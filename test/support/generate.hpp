@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "support/dice.hpp"
-#include "support/staged_batch.hpp"
+#include "support/query.hpp"
 
 namespace logitkit::test {
 
@@ -23,6 +23,15 @@ std::vector<std::string_view> row_shapes();
 /// `shape` is one of `row_shapes()`, or "NaN", "+inf" or "all -inf".
 shaped_row make_row(std::string_view shape, std::int64_t vocab, const dtype& type, dice& random);
 
+/// Sometimes turns the rows into probabilities, and sometimes makes a bias for them.
+input_form random_form(std::vector<shaped_row>& rows, const dtype& type, dice& random);
+
+/// Keeps the row's order and most of its ties. A row with a NaN may get a negative value in its place.
+void make_probabilities(shaped_row& row, const dtype& type, dice& random);
+
+/// A bias that leaves the row valid, though it may ban every token.
+logit_row random_bias(const shaped_row& row, dice& random);
+
 /// Valid parameters, with every mix of filters and switches.
 row_params random_params(const shaped_row& row, dice& random);
 
@@ -31,7 +40,7 @@ void spoil(row_params& params, dice& random);
 
 /// Moves top-p or min-p onto a token's boundary, or to just beyond the tolerance on either side of it.
 void move_to_boundary(row_params& params, const sampler& subject, const logit_row& logits, std::int64_t slot,
-                      dice& random);
+                      const input_form& form, dice& random);
 
 /// Any seed and stream, and a position that is often about to carry.
 random_state any_state(dice& random);
@@ -39,5 +48,10 @@ random_state any_state(dice& random);
 token_bits any_bits(dice& random);
 
 memory_layout random_layout(dice& random);
+
+launch_options random_launch(dice& random);
+
+/// Some of the outputs that the call has, in any form. `type` is that of the logits.
+query random_query(entry which, const dtype& type, dice& random);
 
 }  // namespace logitkit::test

@@ -42,6 +42,16 @@ float random_min_p(dice& random) {
   return random.chance(0.5) ? random.uniform(0, 1) : random.log_uniform(1e-6, 0.3);
 }
 
+dense_request random_dense(const dtype& logits_type, dice& random) {
+  const dense_type type = random.pick_from(all_dense_types);
+  const memory_layout layout = random_layout(random);
+  return {.type = type,
+          .offset = layout.offset,
+          .padding = layout.padding,
+          .extra_columns = random.pick<std::int64_t>({0, random.between(0, 20), 70}),
+          .in_place = dtype_of(type).size == logits_type.size && random.chance(0.5)};
+}
+
 }  // namespace
 
 row_params random_params(const shaped_row& row, dice& random) {
@@ -63,15 +73,14 @@ void spoil(row_params& params, dice& random) {
 }
 
 void move_to_boundary(row_params& params, const sampler& subject, const logit_row& logits, std::int64_t slot,
-                      dice& random) {
+                      const input_form& form, dice& random) {
   row_params before_top_p = params;
   before_top_p.top_p = 1;
   if (params.min_p_last) before_top_p.min_p = 0;
-  const reference::distribution row = subject.expected(logits, before_top_p, slot);
+  const reference::distribution row = subject.expected(logits, before_top_p, slot, form);
   if (row.status() != row_status::ok) return;
 
-  const std::vector<double> share =
-      row.softmax(params.top_p_unfiltered ? reference::stage::tempered : reference::stage::final);
+  const std::vector<double> share = row.softmax(params.top_p_unfiltered ? stage::tempered : stage::final);
   const auto prefix = row.kept().first(random.log_between(1, std::ssize(row.kept())));
   const double nudge = random.pick({0.0, 3e-6, -3e-6, 2e-5, -2e-5});
   if (random.chance(0.7)) {
@@ -99,7 +108,33 @@ token_bits any_bits(dice& random) {
 memory_layout random_layout(dice& random) {
   return {.offset = random.chance(0.4) ? 0 : random.between(1, 17),
           .padding = random.chance(0.4) ? 0 : random.between(1, 70),
-          .filler = random.pick({not_a_number, 100.0F, inf})};
+          .filler = random.pick({not_a_number, 100.0F, inf}),
+          .bias_offset = random.pick({0, 0, 1, 2, 3}),
+          .bias_padding = random.chance(0.5) ? 0 : random.between(1, 9)};
+}
+
+launch_options random_launch(dice& random) {
+  return {.blocks_per_row = static_cast<int>(random.chance(0.8) ? random.pick({0, 0, 1, 2, 3, 4, 8, 16})
+                                                                : random.between(1, 16)),
+          .max_summary_bytes = random.pick({0, 0, 0, 0, 1, 64, 1024, 5000})};
+}
+
+query random_query(entry which, const dtype& type, dice& random) {
+  query made = everything_from(which);
+  made.options = {.launch = random_launch(random), .as_values = random.chance(0.5)};
+  made.of = random.pick({stage::raw, stage::tempered, stage::final});
+  made.n = static_cast<std::int32_t>(random.chance(0.3) ? random.pick({1, 20, 32, 33, 1024, max_top_n})
+                                                        : random.log_between(1, max_top_n));
+  made.values = random_dense(type, random);
+  made.processed = random_dense(type, random);
+  if (made.values.in_place) made.processed.in_place = false;
+
+  // A lone output shows whether it leans on work that is done only for another.
+  const field sure = which == entry::top_k ? field::top_ids : random.pick_from(made.fields);
+  const double share = random.pick({0.0, 0.3, 0.6, 1.0});
+  std::erase_if(made.fields, [&](field each) { return each != sure && !random.chance(share); });
+  if (made.wants(field::top_values)) made.fields.insert(field::top_ids);
+  return made;
 }
 
 }  // namespace logitkit::test

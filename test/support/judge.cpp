@@ -17,10 +17,6 @@ constexpr double tolerance = 2e-6;
 // The kernels hold masses in fixed point, so each token may lose this much of the first one's mass.
 constexpr double mass_unit = 0x1p-41;
 
-bool has_top_k(const reference::distribution& row) {
-  return row.params().top_k > 0 && std::cmp_less(row.params().top_k, row.raw().size());
-}
-
 struct prefix_lengths {
   std::size_t before_top_p;
   std::size_t kept;
@@ -32,7 +28,7 @@ prefix_lengths filter_with_slack(const reference::distribution& row, const std::
                                  double slack) {
   const row_params& params = row.params();
   if (params.temperature == 0) return {1, 1};
-  const auto value_at = [&](std::size_t rank) { return row.raw()[row.ranking()[rank]]; };
+  const auto value_at = [&](std::size_t rank) { return row.biased()[row.ranking()[rank]]; };
   const auto end_of_ties = [&](std::size_t length) {
     while (length < mass.size() && value_at(length) == value_at(length - 1)) ++length;
     return length;
@@ -74,15 +70,19 @@ std::int32_t first_where(std::int32_t count, Condition holds) {
 
 }  // namespace
 
+bool has_top_k(const reference::distribution& row) {
+  return row.params().top_k > 0 && std::cmp_less(row.params().top_k, row.raw().size());
+}
+
 judge::judge(reference::distribution expected)
     : expected_(std::move(expected)), rank_(expected_.raw().size(), UINT32_MAX) {
   if (expected_.status() != row_status::ok) return;
   const row_params& params = expected_.params();
-  const double top = expected_.raw()[expected_.ranking().front()];
+  const double top = expected_.biased()[expected_.ranking().front()];
   mass_.reserve(expected_.ranking().size());
   for (const std::int32_t token : expected_.ranking()) {
     rank_[token] = static_cast<std::uint32_t>(mass_.size());
-    const double below_top = top - expected_.raw()[token];
+    const double below_top = top - expected_.biased()[token];
     mass_.push_back(below_top == 0 ? 1.0 : std::exp(-below_top / std::abs(params.temperature)));
   }
 
@@ -143,6 +143,14 @@ bool judge::may_keep(std::int32_t token) const {
   return token >= 0 && token < std::ssize(rank_) && rank_[token] < kept_.length.most;
 }
 
+bool judge::may_keep_first(std::size_t length) const {
+  if (length < kept_.length.least || length > kept_.length.most) return false;
+  const row_params& params = expected_.params();
+  const auto ranking = expected_.ranking();
+  if (!params.keep_ties || params.temperature == 0 || length == ranking.size()) return true;
+  return expected_.biased()[ranking[length]] != expected_.biased()[ranking[length - 1]];
+}
+
 bool judge::allows(std::int32_t token, const token_bits& bits) const {
   if (expected_.status() != row_status::ok) return token == 0;
   if (!may_keep(token)) return false;
@@ -167,7 +175,7 @@ std::uint64_t judge::aim(std::size_t rank, std::size_t length) const {
 
 std::string judge::describe_token(std::int32_t token) const {
   if (token < 0 || token >= std::ssize(rank_)) return text(token, " (out of range)");
-  const float value = expected_.raw()[token];
+  const float value = expected_.biased()[token];
   if (rank_[token] >= mass_.size()) return text(token, " (value ", value, ")");
   return text(token, " (rank ", rank_[token], ", value ", value, ", mass ", mass_[rank_[token]], ")");
 }

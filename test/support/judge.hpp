@@ -19,6 +19,8 @@ struct prefix_bounds {
   std::size_t most = 0;
 };
 
+bool has_top_k(const reference::distribution& row);
+
 class judge {
  public:
   explicit judge(reference::distribution expected);
@@ -29,6 +31,8 @@ class judge {
   [[nodiscard]] std::optional<prefix_bounds> proposed() const;
 
   [[nodiscard]] bool may_keep(std::int32_t token) const;
+  /// Whether the kept set may be exactly this prefix of the ranking.
+  [[nodiscard]] bool may_keep_first(std::size_t length) const;
   [[nodiscard]] bool allows(std::int32_t token, const reference::token_bits& bits) const;
 
   /// The bits that land in the middle of the token at `rank`, in a draw over the first `length` tokens.

@@ -1,14 +1,14 @@
+#include <catch2/catch_test_macros.hpp>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <exception>
-#include <map>
-#include <mutex>
+#include <numeric>
 #include <thread>
 
 #include "support/describe.hpp"
-#include "support/judge.hpp"
-#include "support/trial.hpp"
+#include "support/examiner.hpp"
 
 namespace logitkit::test {
 namespace {
@@ -44,34 +44,11 @@ token_bits bits_for(probe aim, const judge& row, dice& random) {
   return bits;
 }
 
-// Keeps the first few failures in full, and counts the rest by sampler.
-class failure_log {
+class draw_runner {
  public:
-  void add(const std::string& sampler_name, const std::string& failure) {
-    const std::scoped_lock lock(mutex_);
-    if (++counts_[sampler_name] <= shown_per_sampler) shown_ += failure + '\n';
-  }
-
-  [[nodiscard]] std::string report() const {
-    std::string all = shown_;
-    for (const auto& [name, count] : counts_) all += text(name, ": ", count, " failures\n");
-    return all;
-  }
-
- private:
-  static constexpr int shown_per_sampler = 4;
-  std::mutex mutex_;
-  std::map<std::string, int> counts_;
-  std::string shown_;
-};
-
-class trial_runner {
- public:
-  trial_runner(const trial& plan, failure_log& log) : plan_(plan), log_(log), runs_(plan.runs) {
+  draw_runner(const trial& plan, std::span<const judge> judges, failure_log& log)
+      : plan_(plan), log_(log), runs_(plan.runs), judges_(judges) {
     dice random(~plan.seed);
-    for (std::int64_t slot = 0; slot < std::ssize(plan.rows); ++slot) {
-      judges_.emplace_back(plan.subject.expected(plan.rows[slot].logits, plan.params[slot], slot));
-    }
     for (probed_run& run : runs_) {
       run.options.inject = run.aim != probe::philox;
       std::vector<request>& requests = requests_.emplace_back();
@@ -93,7 +70,7 @@ class trial_runner {
         if (first.empty()) first = heading(index) + fault;
         failed_runs += text(' ', index);
       }
-      if (!first.empty()) log_.add(plan_.subject.name, text(first, "\n  failed runs:", failed_runs));
+      if (!first.empty()) log_.add("draws", plan_.subject.name, text(first, "\n  failed runs:", failed_runs));
     }
   }
 
@@ -102,30 +79,26 @@ class trial_runner {
     std::vector<logit_row> logits(plan_.rows.size());
     std::ranges::transform(plan_.rows, logits.begin(), &shaped_row::logits);
 
-    // One trial at a time has the GPU, so that the first fault logged is the one that broke the context.
-    static std::mutex gpu;
-    std::unique_lock lock(gpu, std::defer_lock);
-    if (plan_.subject.where == backend::gpu) lock.lock();
-
     std::vector<outcome> outcomes;
     std::size_t index = 0;
     try {
-      staged_batch batch(plan_.subject, logits, plan_.layout);
+      staged_batch batch(plan_.subject, logits, plan_.layout, plan_.form);
       for (std::size_t next = 0; next < runs_.size(); ++next) {
         index = next;
         outcomes.push_back(batch.run(requests_[index], runs_[index].options));
       }
       batch.require_inputs_unchanged();
     } catch (const std::exception& error) {
-      log_.add(plan_.subject.name, text(heading(index), "\n  ", error.what()));
+      log_.add(error.what(), plan_.subject.name, text(heading(index), "\n  ", error.what()));
     }
     return outcomes;
   }
 
   [[nodiscard]] std::string heading(std::size_t index) const {
     return text(plan_.subject.name, ", seed ", plan_.seed, ", ", plan_.rows.size(), " x ",
-                plan_.rows.front().logits.size(), ", ", plan_.layout, "\n  run ", index, ": ",
-                runs_[index].options, ", aimed at ", probe_names[static_cast<std::size_t>(runs_[index].aim)]);
+                plan_.rows.front().logits.size(), ' ', plan_.form, ", ", plan_.layout, "\n  run ", index,
+                ": ", runs_[index].options, ", aimed at ",
+                probe_names[static_cast<std::size_t>(runs_[index].aim)]);
   }
 
   [[nodiscard]] std::string find_fault(std::size_t index, std::size_t slot, const outcome& got) const {
@@ -155,24 +128,47 @@ class trial_runner {
   const trial& plan_;
   failure_log& log_;
   std::vector<probed_run> runs_;
-  std::vector<judge> judges_;
+  std::span<const judge> judges_;
   std::vector<std::vector<request>> requests_;  // By run, then by row.
 };
 
+void run_trial(const trial& plan, failure_log& log) {
+  std::vector<judge> judges;
+  for (std::int64_t slot = 0; slot < std::ssize(plan.rows); ++slot) {
+    judges.emplace_back(plan.subject.expected(plan.rows[slot].logits, plan.params[slot], slot, plan.form));
+  }
+  if (!plan.runs.empty()) draw_runner(plan, judges, log).run();
+  examine_placements(plan, judges, log);
+}
+
 }  // namespace
+
+placement& trial::place(std::vector<query> queries) {
+  std::vector<std::size_t> in_order(rows.size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  placements.push_back({subject, layout, std::move(in_order), std::move(queries)});
+  return placements.back();
+}
 
 std::string run_trials(std::size_t count, const std::function<trial(std::size_t)>& make_trial) {
   failure_log log;
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
-    for (std::size_t index = next++; index < count; index = next++)
-      trial_runner(make_trial(index), log).run();
+    for (std::size_t index = next++; index < count; index = next++) run_trial(make_trial(index), log);
   };
   // The cap bounds the memory that trials on the longest rows hold at once.
-  std::vector<std::thread> workers(std::clamp(std::thread::hardware_concurrency(), 1U, 16U));
+  std::vector<std::thread> workers(
+      std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, std::min<std::size_t>(count, 16)) - 1);
   for (std::thread& worker : workers) worker = std::thread(work);
+  work();
   for (std::thread& worker : workers) worker.join();
   return log.report();
+}
+
+void check_trials(std::size_t count, const std::function<trial(std::size_t)>& make_trial) {
+  const std::string failures = run_trials(count, make_trial);
+  INFO(failures);
+  CHECK(failures.empty());
 }
 
 }  // namespace logitkit::test

@@ -19,29 +19,26 @@ sampler with_functor(backend where, const char* what, result (*on_gpu)(const cal
   made.where = where;
   made.functor = Functor{};
   made.depends_on_slot = std::same_as<Functor, bias_by_place>;
-  if (where == backend::reference) {
-    made.launch = [](const call& args) {
-      return reference::sample(args.logits<T>(), args.params, args.random, args.outputs, Functor{});
-    };
-  }
+  if (where == backend::reference) made.launch = call_reference<T, Functor>;
   return made;
 }
 
 }  // namespace
 
-reference::distribution sampler::expected(const logit_row& logits, const reference::row_params& params,
-                                          std::int64_t slot) const {
+reference::distribution sampler::expected(const logit_row& logits, reference::row_params params,
+                                          std::int64_t slot, const input_form& form) const {
+  if (!form.bias.empty()) params.bias = form.bias[slot % form.bias.size()].data();
   const logit_row stored = type.rounded(logits);
   // With stride 0 the row is in every slot.
-  const logits_view<float> view{stored.data(), slot + 1, std::ssize(stored), 0};
+  const logits_view<float> view{stored.data(), slot + 1, std::ssize(stored), 0, form.kind};
   return functor ? reference::distribution_of(view, slot, params, functor)
                  : reference::distribution_of(view, slot, params);
 }
 
 std::vector<sampler> retuned_samplers() {
-  return {other_build<__nv_bfloat16>("narrow blocks", sample_bf16_in_narrow_blocks),
-          other_build<float>("wide blocks", sample_fp32_in_wide_blocks),
-          other_build<__nv_bfloat16>("without clusters", sample_bf16_without_clusters)};
+  return {other_build<__nv_bfloat16>("narrow blocks", call_bf16_in_narrow_blocks),
+          other_build<float>("wide blocks", call_fp32_in_wide_blocks),
+          other_build<__nv_bfloat16>("without clusters", call_bf16_without_clusters)};
 }
 
 std::vector<sampler> all_samplers(backend where) {
@@ -51,11 +48,11 @@ std::vector<sampler> all_samplers(backend where) {
       sampler_for<__nv_bfloat16>(where),
       sampler_for<__nv_fp8_e4m3>(where),
       sampler_for<__nv_fp8_e5m2>(where),
-      with_functor<std::int8_t, soft_cap>(where, "soft cap", sample_int8_with_soft_cap),
-      with_functor<__half, bias_by_place>(where, "bias by place", sample_fp16_with_bias_by_place)};
+      with_functor<std::int8_t, soft_cap>(where, "soft cap", call_int8_with_soft_cap),
+      with_functor<__half, bias_by_place>(where, "bias by place", call_fp16_with_bias_by_place)};
   if (where == backend::gpu) {
     for (sampler& each : retuned_samplers()) all.push_back(std::move(each));
-    all.push_back(other_build<float>("fast math", sample_fp32_with_fast_math));
+    all.push_back(other_build<float>("fast math", call_fp32_with_fast_math));
   }
   return all;
 }

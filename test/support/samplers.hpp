@@ -1,4 +1,4 @@
-// Every implementation of `sample` under test: each dtype, functor, policy and set of compiler flags.
+// Every implementation of the calls under test: each dtype, functor, policy and set of compiler flags.
 #pragma once
 
 #include <logitkit/reference.hpp>
@@ -14,6 +14,12 @@
 
 namespace logitkit::test {
 
+/// What a batch's rows hold, and what is added to them.
+struct input_form {
+  input_kind kind = input_kind::logits;
+  std::vector<logit_row> bias{};  ///< No rows, one for all, or one for each.
+};
+
 struct sampler {
   std::string name;
   backend where;
@@ -25,21 +31,16 @@ struct sampler {
   bool depends_on_slot = false;
 
   /// What the reference makes of `logits` in row `slot`, once they are rounded to this sampler's type.
-  [[nodiscard]] reference::distribution expected(const logit_row& logits, const reference::row_params& params,
-                                                 std::int64_t slot = 0) const;
+  [[nodiscard]] reference::distribution expected(const logit_row& logits, reference::row_params params,
+                                                 std::int64_t slot = 0, const input_form& form = {}) const;
 };
 
-/// The compiled library's `sample`, or its mirror in the reference.
+/// The compiled library's calls, or their mirrors in the reference.
 template <logit_type T>
 sampler sampler_for(backend where) {
-  const auto on_gpu = [](const call& args) {
-    return sample(args.logits<T>(), args.params, args.random, args.outputs, args.options, args.stream);
-  };
-  const auto on_cpu = [](const call& args) {
-    return reference::sample(args.logits<T>(), args.params, args.random, args.outputs);
-  };
+  const auto on_gpu = [](const call& args) { return call_library<T>(args, args.options); };
   const dtype& type = dtype_of<T>();
-  return {std::string(type.name), where, type, where == backend::gpu ? +on_gpu : +on_cpu};
+  return {std::string(type.name), where, type, where == backend::gpu ? +on_gpu : call_reference<T>};
 }
 
 /// Other builds of a kernel that the library has too. Each must give the library's very bits.

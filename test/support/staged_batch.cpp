@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <mutex>
 #include <utility>
 
 #include "support/cuda.hpp"
@@ -39,14 +40,14 @@ auto param_column(const std::vector<request>& requests, T row_params::* member) 
   });
 }
 
-std::size_t logit_bytes(const dtype& type, const std::vector<logit_row>& rows, const memory_layout& layout) {
+std::size_t byte_count(const dtype& type, const std::vector<logit_row>& rows, const memory_layout& layout) {
   const std::size_t stride = rows.front().size() + layout.padding;
   return (layout.offset + (rows.size() * layout.repeats * stride) - layout.padding) * type.size;
 }
 
 std::vector<std::byte> lay_out(const dtype& type, const std::vector<logit_row>& rows,
                                const memory_layout& layout) {
-  std::vector<std::byte> bytes(logit_bytes(type, rows, layout) + (layout.padding * type.size));
+  std::vector<std::byte> bytes(byte_count(type, rows, layout) + (layout.padding * type.size));
   std::byte* next = bytes.data();
   const auto append = [&](const logit_row& values) {
     for (const float value : values) type.store(value, std::exchange(next, next + type.size));
@@ -59,7 +60,7 @@ std::vector<std::byte> lay_out(const dtype& type, const std::vector<logit_row>& 
   }
   const std::ptrdiff_t set_bytes = next - first_row;
   for (std::size_t set = 1; set < layout.repeats; ++set) next = std::copy_n(first_row, set_bytes, next);
-  bytes.resize(logit_bytes(type, rows, layout));
+  bytes.resize(byte_count(type, rows, layout));
   return bytes;
 }
 
@@ -76,17 +77,28 @@ guarded_array staged_batch::array_per_row(std::string name) const {
   return {subject_.where, std::move(name), rows_ * sizeof(T), layout_.guard_bytes};
 }
 
-staged_batch::staged_batch(sampler subject, const std::vector<logit_row>& rows, const memory_layout& layout)
+staged_batch::staged_batch(sampler subject, const std::vector<logit_row>& rows, const memory_layout& layout,
+                           const input_form& form)
     : subject_(std::move(subject)),
       layout_(layout),
       rows_(rows.size() * layout.repeats),
       vocab_(std::ssize(rows.front())),
-      logits_(subject_.where, "the logits", logit_bytes(subject_.type, rows, layout), layout.guard_bytes),
+      logits_(subject_.where, "the logits", byte_count(subject_.type, rows, layout), layout.guard_bytes),
+      kind_(form.kind),
       states_(array_per_row<random_state>("the random states")),
       injected_(array_per_row<token_bits>("the injected bits")),
       tokens_(array_per_row<std::int32_t>("the tokens")),
       status_(array_per_row<row_status>("the statuses")) {
   logits_.write(lay_out(subject_.type, rows, layout));
+  if (!form.bias.empty()) {
+    const bool is_shared = form.bias.size() == 1;
+    const memory_layout placed{.offset = layout.bias_offset,
+                               .padding = layout.bias_padding,
+                               .repeats = is_shared ? 1 : layout.repeats};
+    const std::vector<std::byte> bytes = lay_out(dtype_of<float>(), form.bias, placed);
+    bias_.emplace(subject_.where, "the bias", bytes.size(), layout.guard_bytes).write(bytes);
+    bias_view_ = {bias_->as<float>() + placed.offset, is_shared ? 0 : vocab_ + placed.padding};
+  }
   for_each_param([this]<class T>(std::size_t index, T row_params::*, auto) {
     params_.push_back(array_per_row<T>("parameter array " + std::to_string(index)));
   });
@@ -107,6 +119,8 @@ call staged_batch::arguments(const run_options& options) const {
             .rows = static_cast<std::int64_t>(rows_),
             .vocab = vocab_,
             .stride = vocab_ + layout_.padding,
+            .kind = kind_,
+            .params = {.bias = bias_view_},
             .random = {.states = states_.as<random_state>(),
                        .advance = options.advance,
                        .purpose = options.purpose,
@@ -125,15 +139,25 @@ call staged_batch::arguments(const run_options& options) const {
   return args;
 }
 
-void staged_batch::enqueue(const call& args) const { throw_if_failed(subject_.launch(args), "sample"); }
+void staged_batch::enqueue(const call& args) const {
+  throw_if_failed(subject_.launch(args), to_string(args.which));
+}
+
+void staged_batch::run_alone(const call& args) const {
+  static std::mutex gpu;
+  std::unique_lock lock(gpu, std::defer_lock);
+  if (subject_.where == backend::gpu) lock.lock();
+  enqueue(args);
+  if (subject_.where == backend::gpu) throw_if_failed(cudaDeviceSynchronize(), "the kernel");
+}
 
 outcome staged_batch::collect() const {
-  if (subject_.where == backend::gpu) throw_if_failed(cudaDeviceSynchronize(), "the kernel");
+  if (subject_.where == backend::gpu) throw_if_failed(cudaDeviceSynchronize(), "some kernel");
   return {tokens_.read<std::int32_t>(), status_.read<row_status>(), states_.read<random_state>()};
 }
 
 outcome staged_batch::step(const run_options& options) const {
-  enqueue(arguments(options));
+  run_alone(arguments(options));
   return collect();
 }
 
@@ -144,6 +168,7 @@ outcome staged_batch::run(const std::vector<request>& requests, const run_option
 
 void staged_batch::require_inputs_unchanged() const {
   logits_.require_unchanged();
+  if (bias_) bias_->require_unchanged();
   injected_.require_unchanged();
   for (const guarded_array& each : params_) each.require_unchanged();
 }

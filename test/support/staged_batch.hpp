@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct memory_layout {
   float filler = not_a_number;  ///< What the offset and the padding hold.
   std::size_t repeats = 1;      ///< How many times the rows are laid out, one set after another.
   std::size_t guard_bytes = default_guard_bytes;  ///< 0 leaves stray accesses to a sanitizer.
+  std::int64_t bias_offset = 0;
+  std::int64_t bias_padding = 0;
 };
 
 struct run_options {
@@ -50,15 +53,23 @@ struct outcome {
 
 class staged_batch {
  public:
-  staged_batch(sampler subject, const std::vector<logit_row>& rows, const memory_layout& layout = {});
+  staged_batch(sampler subject, const std::vector<logit_row>& rows, const memory_layout& layout = {},
+               const input_form& form = {});
 
   [[nodiscard]] std::size_t rows() const { return rows_; }
+  [[nodiscard]] std::int64_t vocab() const { return vocab_; }
+  [[nodiscard]] const sampler& subject() const { return subject_; }
+  [[nodiscard]] const memory_layout& layout() const { return layout_; }
+  /// The logits with their offset and padding.
+  [[nodiscard]] std::vector<std::byte> logit_bytes() const { return logits_.read<std::byte>(); }
 
   /// Uploads a request for each row, and poisons the outputs.
   void load(const std::vector<request>& requests);
   [[nodiscard]] call arguments(const run_options& options = {}) const;
   /// Throws if the call is refused.
   void enqueue(const call& args) const;
+  /// Enqueues and waits, while no other thread does, so that a kernel that breaks the context gets the blame.
+  void run_alone(const call& args) const;
   /// Waits for the device. Throws if a kernel failed or wrote next to an output.
   [[nodiscard]] outcome collect() const;
 
@@ -66,7 +77,7 @@ class staged_batch {
   [[nodiscard]] outcome step(const run_options& options = {}) const;
   outcome run(const std::vector<request>& requests, const run_options& options = {});
 
-  /// Throws if a call has written to the logits, a parameter or the injected bits.
+  /// Throws if a call has written to the logits, the bias, a parameter or the injected bits.
   void require_inputs_unchanged() const;
 
  private:
@@ -79,6 +90,9 @@ class staged_batch {
   std::int64_t vocab_;
   std::vector<request> loaded_;
   guarded_array logits_;
+  input_kind kind_;
+  std::optional<guarded_array> bias_;
+  dense_bias bias_view_;
   guarded_array states_;
   guarded_array injected_;
   guarded_array tokens_;
