@@ -43,16 +43,20 @@ logitkit_sources = files(
   'detail/reference.cpp',
   'detail/reference_distribution.cpp',
   'detail/reference_ranked_softmax.cpp',
-  'detail/sample_bf16.cu',
-  'detail/sample_e4m3.cu',
-  'detail/sample_e5m2.cu',
-  'detail/sample_f16.cu',
-  'detail/sample_f32.cu',
 )
+
+# By dtype, so that a program can ask for only those it uses.
+kernel_source = {}
+all_kernel_sources = []
+foreach dtype : ['bf16', 'e4m3', 'e5m2', 'f16', 'f32']
+  kernel_source += {dtype: files(f'detail/sample_@dtype@.cu')}
+  all_kernel_sources += kernel_source[dtype]
+endforeach
 
 logitkit_lib = static_library(
   'logitkit',
   logitkit_sources,
+  all_kernel_sources,
   cuda_args: gencode_args,
   dependencies: logitkit_headers_dep,
   # A parent's debug build would otherwise compile the kernels with -G.

@@ -2,11 +2,12 @@
 // uses position d, so both give the same tokens.
 #pragma once
 
+#include <logitkit/logits_view.hpp>
 #include <logitkit/result.hpp>
 
-#include <chrono>
 #include <cstdint>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "logits_file.hpp"
@@ -30,17 +31,24 @@ struct row_range {
 /// The rows from `first` on that make up one call. They are limited, so that no file outgrows the GPU.
 row_range batch_from(std::int64_t first, const host_logits& logits, const options& chosen);
 
+/// Calls `work` with a view of the batch, in the dtype of the logits.
+auto with_view(const host_logits& logits, row_range batch, auto work) {
+  return std::visit(
+      [&](const auto& values) {
+        return work(
+            logitkit::logits_view{values.data() + batch.first * logits.vocab, batch.count, logits.vocab});
+      },
+      logits.values);
+}
+
+/// Entropy and log-probs are raw: before the temperature and the filters.
 struct drawn_batch {
   std::vector<logitkit::row_status> status;
+  std::vector<float> entropy;
   std::vector<std::int32_t> tokens;  ///< Draw d of the batch's row r is at d * rows + r.
+  std::vector<float> logprobs;       ///< One for each of `tokens`.
 };
 
 drawn_batch draw(const processor& where, const host_logits& logits, row_range batch, const options& chosen);
-
-using microseconds = std::chrono::duration<double, std::micro>;
-
-/// The wall time of one call on this batch. On a GPU it is the mean of many calls in a row.
-microseconds time_call(const processor& where, const host_logits& logits, row_range batch,
-                       const options& chosen);
 
 }  // namespace example

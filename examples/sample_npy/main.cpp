@@ -1,5 +1,4 @@
 // Samples from the logits in a .npy file: the program behind `./dev sample` and `./dev demo`.
-#include <iomanip>
 #include <iostream>
 #include <stdexcept>
 
@@ -7,6 +6,7 @@
 #include "logits_file.hpp"
 #include "options.hpp"
 #include "report.hpp"
+#include "timing.hpp"
 
 namespace example {
 namespace {
@@ -17,6 +17,7 @@ void run(const options& chosen) {
   const processor where = choose_processor();
   std::ostream& notes = chosen.json ? std::cerr : std::cout;
   notes << "Sampling " << logits.rows << " x " << logits.vocab << " logits on " << where.description << ".\n";
+  output.print_legend();
 
   for (std::int64_t first = 0; first < logits.rows;) {
     const row_range batch = batch_from(first, logits, chosen);
@@ -25,10 +26,7 @@ void run(const options& chosen) {
   }
 
   if (chosen.time && logits.rows > 0) {
-    const row_range batch = batch_from(0, logits, chosen);
-    const microseconds time = time_call(where, logits, batch, chosen);
-    notes << "\nOne call on " << batch.count << " x " << logits.vocab << " logits takes " << std::fixed
-          << std::setprecision(1) << time.count() << " us.\n";
+    notes << '\n' << timing_note(where, logits, batch_from(0, logits, chosen), chosen);
   }
   if (!std::cout.flush()) throw std::runtime_error("could not write to standard output");
 }

@@ -3,11 +3,14 @@
 #include <nlohmann/json.hpp>
 
 #include <fstream>
+#include <iomanip>
 #include <iostream>
 #include <stdexcept>
 
 namespace example {
 namespace {
+
+constexpr std::size_t draws_per_line = 4;  // Under a prompt.
 
 std::vector<std::string> read_lines(const std::string& path, std::int64_t expected, const std::string& what) {
   std::vector<std::string> lines;
@@ -21,9 +24,12 @@ std::vector<std::string> read_lines(const std::string& path, std::int64_t expect
   return lines;
 }
 
-void print_json(std::int64_t row, logitkit::row_status status, const std::vector<std::int32_t>& tokens) {
-  std::cout << nlohmann::ordered_json{{"row", row}, {"status", to_string(status)}, {"tokens", tokens}}
-            << '\n';
+template <class T>
+std::vector<T> draws_of_row(const std::vector<T>& all, std::size_t row, std::size_t rows) {
+  std::vector<T> draws;
+  draws.reserve(all.size() / rows);
+  for (std::size_t i = row; i < all.size(); i += rows) draws.push_back(all[i]);
+  return draws;
 }
 
 }  // namespace
@@ -33,37 +39,56 @@ report::report(const options& chosen, const host_logits& logits)
       prompts_(read_lines(chosen.prompts_path, logits.rows, "rows")),
       vocabulary_(read_lines(chosen.vocabulary_path, logits.vocab, "tokens")) {}
 
+void report::print_legend() const {
+  if (json_) return;
+  std::cout << "Entropy and each token's (log-prob) are in nats, before the temperature and the filters.\n";
+}
+
 void report::print(row_range batch, const drawn_batch& drawn) const {
   const std::size_t rows = drawn.status.size();
-  for (std::size_t row = 0; row < rows; ++row) {
-    const logitkit::row_status status = drawn.status[row];
-    std::vector<std::int32_t> tokens;
-    if (status == logitkit::row_status::ok) {
-      for (std::size_t i = row; i < drawn.tokens.size(); i += rows) tokens.push_back(drawn.tokens[i]);
-    }
-    const std::int64_t row_in_file = batch.first + static_cast<std::int64_t>(row);
+  for (std::size_t i = 0; i < rows; ++i) {
+    const bool ok = drawn.status[i] == logitkit::row_status::ok;
+    const drawn_row row{.index = batch.first + static_cast<std::int64_t>(i),
+                        .status = drawn.status[i],
+                        .entropy = drawn.entropy[i],
+                        .tokens = ok ? draws_of_row(drawn.tokens, i, rows) : std::vector<std::int32_t>{},
+                        .logprobs = ok ? draws_of_row(drawn.logprobs, i, rows) : std::vector<float>{}};
     if (json_) {
-      print_json(row_in_file, status, tokens);
+      print_json(row);
     } else {
-      print_text(row_in_file, status, tokens);
+      print_text(row);
     }
   }
 }
 
-void report::print_text(std::int64_t row, logitkit::row_status status,
-                        const std::vector<std::int32_t>& tokens) const {
+// A float is written as the double that equals it, and as null if it is infinite, which JSON cannot hold.
+void report::print_json(const drawn_row& row) {
+  std::cout << nlohmann::ordered_json{{"row", row.index},
+                                      {"status", to_string(row.status)},
+                                      {"tokens", row.tokens},
+                                      {"logprobs", row.logprobs}}
+            << '\n';
+}
+
+void report::print_text(const drawn_row& row) const {
   if (prompts_.empty()) {
-    std::cout << "row " << row << ':';
+    std::cout << "row " << row.index;
   } else {
-    std::cout << '\n' << prompts_[static_cast<std::size_t>(row)] << " ...\n ";
+    std::cout << '\n' << prompts_[static_cast<std::size_t>(row.index)] << " ...";
   }
-  if (status != logitkit::row_status::ok) std::cout << " flagged as " << to_string(status);
-  for (const std::int32_t token : tokens) {
+  if (row.status != logitkit::row_status::ok) {
+    std::cout << ": flagged as " << to_string(row.status) << '\n';
+    return;
+  }
+  std::cout << std::fixed << std::setprecision(3) << " (entropy " << row.entropy << "):";
+  for (std::size_t draw = 0; draw < row.tokens.size(); ++draw) {
+    if (!prompts_.empty()) std::cout << (draw % draws_per_line == 0 ? "\n " : " ");
     if (vocabulary_.empty()) {
-      std::cout << ' ' << token;
+      std::cout << ' ' << row.tokens[draw];
     } else {
-      std::cout << " \"" << vocabulary_[static_cast<std::size_t>(token)] << '"';
+      std::cout << " \"" << vocabulary_[static_cast<std::size_t>(row.tokens[draw])] << '"';
     }
+    std::cout << " (" << row.logprobs[draw] << ')';
   }
   std::cout << '\n';
 }

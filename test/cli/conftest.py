@@ -1,6 +1,8 @@
 """Fixtures that run the example programs.
 
-`./dev test` names them in LOGITKIT_SAMPLE and LOGITKIT_QUICKSTART. To test another build:
+Starting CUDA can take seconds, so `sample` hides the GPU, and only tests of the GPU path use it.
+
+`./dev test` sets LOGITKIT_SAMPLE, and the other examples lie beside that executable. To test another build:
 
     LOGITKIT_SAMPLE=path/to/sample python -m pytest test/cli
 """
@@ -14,13 +16,18 @@ import numpy as np
 import pytest
 
 
+def refuse_constant(name):
+    pytest.fail(f"{name} is not JSON")
+
+
 class Program:
-    def __init__(self, path, folder):
+    def __init__(self, path, folder, *, on_gpu):
         self.path = path
+        self.on_gpu = on_gpu
         self.file = folder / "logits.npy"
 
-    def run(self, *arguments, cpu=False, stdout=subprocess.PIPE):
-        hidden = {"CUDA_VISIBLE_DEVICES": ""} if cpu else {}
+    def run(self, *arguments, stdout=subprocess.PIPE):
+        hidden = {} if self.on_gpu else {"CUDA_VISIBLE_DEVICES": ""}
         return subprocess.run(
             [self.path, *map(str, arguments)],
             env=os.environ | hidden,
@@ -42,16 +49,17 @@ class Program:
             np.save(self.file, logits)
         return self.file
 
-    def text(self, logits, *flags, cpu=False):
-        outcome = self.run(self.file_of(logits), *flags, cpu=cpu)
+    def text(self, logits, *flags):
+        outcome = self.run(self.file_of(logits), *flags)
         assert outcome.returncode == 0, outcome.stderr
         return outcome.stdout
 
-    def rows(self, logits, *flags, cpu=False):
-        return [json.loads(line) for line in self.text(logits, "--json", *flags, cpu=cpu).splitlines()]
+    def rows(self, logits, *flags):
+        lines = self.text(logits, "--json", *flags).splitlines()
+        return [json.loads(line, parse_constant=refuse_constant) for line in lines]
 
-    def tokens(self, logits, *flags, cpu=False):
-        rows = self.rows(logits, *flags, cpu=cpu)
+    def tokens(self, logits, *flags):
+        rows = self.rows(logits, *flags)
         assert [(row["row"], row["status"]) for row in rows] == [(i, "ok") for i in range(len(rows))]
         return [row["tokens"] for row in rows]
 
@@ -74,20 +82,34 @@ def sample_path():
 
 @pytest.fixture
 def sample(sample_path, tmp_path):
-    return Program(sample_path, tmp_path)
+    return Program(sample_path, tmp_path, on_gpu=False)
 
 
-@pytest.fixture
-def quickstart(sample_path, tmp_path):
-    return Program(os.environ.get("LOGITKIT_QUICKSTART", sample_path.with_name("quickstart")), tmp_path)
-
-
-@pytest.fixture
-def gpu(sample):
-    report = sample.text(np.zeros(1))
+@pytest.fixture(scope="session")
+def gpu_sample(sample_path, tmp_path_factory):
+    program = Program(sample_path, tmp_path_factory.mktemp("gpu"), on_gpu=True)
+    report = program.text(np.zeros((0, 1)))
     if "on the GPU" not in report:
         stop = pytest.fail if os.environ.get("LOGITKIT_REQUIRE_GPU") == "1" else pytest.skip
         stop(f"needs a GPU: {report.splitlines()[0]}")
+    return program
+
+
+@pytest.fixture(params=["sample", "gpu_sample"], ids=["cpu", "gpu"])
+def each_sample(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def example_output(gpu_sample, tmp_path):
+    """Gives the lines that a short example prints. These have no CPU path."""
+
+    def output_of(name):
+        outcome = Program(gpu_sample.path.with_name(name), tmp_path, on_gpu=True).run()
+        assert outcome.returncode == 0, outcome.stderr
+        return outcome.stdout.splitlines()
+
+    return output_of
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ if run_command(python, '-c', 'import numpy, pytest', check: false).returncode() 
     'cli',
     python,
     args: ['-m', 'pytest', '--quiet', '-p', 'no:cacheprovider', meson.current_source_dir()],
-    env: {'LOGITKIT_SAMPLE': sample_exe.full_path(), 'LOGITKIT_QUICKSTART': quickstart_exe.full_path()},
-    depends: [sample_exe, quickstart_exe],
+    env: {'LOGITKIT_SAMPLE': sample_exe.full_path()},
+    depends: [sample_exe, quickstart_exe, score_exe],
     suite: 'pytest',
     timeout: 600,
   )

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from expected import assert_raw_logprobs
+
 PROBABILITIES = np.array([0.1, 0.4, 0.05, 0.25, 0.2])
 WORD = 2**32 - 1
 
@@ -45,25 +47,27 @@ def test_rows_are_streams_and_draws_are_positions(sample, seed):
     assert sample.tokens(np.zeros((3, 64)), "--draws=20", f"--seed={seed}") == expected
 
 
-def test_a_file_larger_than_one_batch_keeps_its_rows_and_streams(sample):
+def test_a_file_larger_than_one_batch_keeps_its_rows_and_streams(each_sample):
     rows, vocab = 18, 2**22
     logits = np.full((rows, vocab), -np.inf, np.float16)
     for row in range(rows):
         logits[row, 100 * row : 100 * row + 64] = 0
     expected = [[100 * row + int(64 * uniform(0, row, draw)) for draw in range(4)] for row in range(rows)]
-    assert sample.tokens(logits, "--draws=4") == expected
+    assert each_sample.tokens(logits, "--draws=4") == expected
 
 
-@pytest.mark.usefixtures("gpu")
-@pytest.mark.parametrize("dtype", [np.float16, np.float32])
-@pytest.mark.parametrize("flag", ["--temperature=0.7", "--top-k=20", "--top-p=0.9", "--min-p=0.05"])
-def test_the_gpu_draws_what_the_cpu_does(sample, rng, dtype, flag):
+@pytest.mark.parametrize(
+    ("dtype", "flag"),
+    [
+        (np.float16, "--temperature=0.7"),
+        (np.float32, "--top-k=20"),
+        (np.float16, "--top-p=0.9"),
+        (np.float32, "--min-p=0.05"),
+    ],
+)
+def test_the_gpu_draws_what_the_cpu_does_with_raw_logprobs(sample, gpu_sample, rng, dtype, flag):
     logits = rng.normal(scale=4, size=(5, 1000)).astype(dtype)
-    assert sample.tokens(logits, flag, "--draws=20") == sample.tokens(logits, flag, "--draws=20", cpu=True)
-
-
-@pytest.mark.usefixtures("gpu")
-def test_quickstart_draws_what_its_source_says(sample, quickstart):
-    logits = np.array([[1, 4, 3, 0], [9, 2, 2, 8]], np.float32)
-    expected = sample.tokens(logits, "--temperature=0.8", "--top-k=2", "--top-p=0.9", "--seed=42", cpu=True)
-    assert [[int(line)] for line in quickstart.run().stdout.splitlines()] == expected
+    flags = [flag, "--draws=20", f"--seed={2**64 - 1}"]
+    rows = gpu_sample.rows(logits, *flags)
+    assert [row["tokens"] for row in rows] == sample.tokens(logits, *flags)
+    assert_raw_logprobs(rows, logits, draws=20)
