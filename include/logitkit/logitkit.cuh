@@ -37,11 +37,11 @@ result score(logits_view<T> logits, const sampling_params& params, const score_t
           .with_stages();
   // A kernel applies a mask to everything but the raw stage, so the tempered one takes a launch without it.
   if (targets.kept_mask != nullptr && job.reported.has(stage::tempered)) {
-    if (const result unmasked = launch<kernel_kind::full>(logits, job.split_off_tempered(), options, stream);
+    if (const result unmasked = launch_without_draw(logits, job.split_off_tempered(), options, stream);
         !unmasked)
       return unmasked;
   }
-  return launch<kernel_kind::full>(logits, job, options, stream);
+  return launch_without_draw(logits, job, options, stream);
 }
 
 template <logit_type T, class Options>

@@ -16,7 +16,7 @@ struct default_policy {
   static constexpr int block_threads = 256;
   /// Consecutive logits that a thread loads at once: 4, 8, 16 or 32, and a multiple of 16 bytes.
   static constexpr int items_per_thread = sizeof(T) >= 4 && sizeof(T) % 2 == 0 ? 8 : 16;
-  /// Such loads that a thread keeps in flight on the first pass: 1 to 8.
+  /// Such loads that a thread keeps in flight on a pass over the whole row: 1, 2, 4 or 8.
   static constexpr int loads_per_thread = 4;
   /// How a block reduces.
   static constexpr cub::BlockReduceAlgorithm reduction = cub::BLOCK_REDUCE_WARP_REDUCTIONS;
@@ -42,13 +42,14 @@ template <class Policy, class T>
 consteval bool is_valid_policy() {
   constexpr int threads = Policy::block_threads;
   constexpr int items = Policy::items_per_thread;
+  constexpr int loads = Policy::loads_per_thread;
   static_assert(threads == 128 || threads == 256 || threads == 512 || threads == 1024,
                 "Set block_threads to 128, 256, 512 or 1024.");
   static_assert(items == 4 || items == 8 || items == 16 || items == 32,
                 "Set items_per_thread to 4, 8, 16 or 32.");
   static_assert(items * sizeof(T) % 16 == 0, "Raise items_per_thread until it fills whole 16-byte vectors.");
-  static_assert(Policy::loads_per_thread >= 1 && Policy::loads_per_thread <= 8,
-                "Set loads_per_thread from 1 to 8.");
+  static_assert(loads == 1 || loads == 2 || loads == 4 || loads == 8,
+                "Set loads_per_thread to 1, 2, 4 or 8.");
   return true;
 }
 

@@ -25,7 +25,7 @@ static result launch(logits_view<T> logits, const row_job& job, const custom_ker
   if (const cudaError_t error = launcher.find_limits(limits); error != cudaSuccess)
     return result::from_cuda(error);
   const launch_plan plan = plan_launch(
-      {logits.rows, static_cast<int>(logits.vocab), sizeof(T), job.planes(), Kind == kernel_kind::dense},
+      {logits.rows, static_cast<int>(logits.vocab), sizeof(T), job.planes(), 2 * Policy::block_threads * Policy::items_per_thread / group_tokens, Kind == kernel_kind::measure && job.is_dense()},
       limits, kernel.launch);
   return result::from_cuda(
       launcher.launch(logits.rows, plan, limits, {logits, plan.shape, job, kernel.functor}, stream));
@@ -35,6 +35,11 @@ template <kernel_kind Kind, class T>
 static result launch(logits_view<T> logits, const row_job& job, const launch_options& options,
                      cudaStream_t stream) noexcept {
   return launch<Kind>(logits, job, custom_kernel<default_policy<T>>{.launch = options}, stream);
+}
+
+template <class T, class Options>
+result launch_without_draw(logits_view<T> logits, const row_job& job, const Options& options, cudaStream_t stream) noexcept {
+  return job.may_search(logits.vocab) ? launch<kernel_kind::full>(logits, job, options, stream) : launch<kernel_kind::measure>(logits, job, options, stream);
 }
 
 template <class T, class Options>
@@ -48,11 +53,7 @@ result launch_softmax(logits_view<T> logits, const sampling_params& params, cons
                               .values = outputs.values,
                               .logits = outputs.logits}
                           .with_stages();
-  const bool may_search = params.top_k.is_array() ||
-                          (params.top_k[0] > 0 && params.top_k[0] < logits.vocab) ||
-                          params.top_p.is_array() || params.top_p[0] < 1;
-  return may_search ? launch<kernel_kind::full>(logits, job, options, stream)
-                    : launch<kernel_kind::dense>(logits, job, options, stream);
+  return launch_without_draw(logits, job, options, stream);
 }
 
 }  // namespace logitkit::detail

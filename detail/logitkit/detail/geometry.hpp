@@ -30,7 +30,7 @@ struct summary_planes {
 struct part_shape {
   int groups = 0;  ///< In every part but the last ones, which may be short or empty.
   int plane_length =
-      0;  ///< `groups` rounded up to whole warps, or 0 if shared memory is too small for summaries.
+      0;  ///< `groups` rounded up to what a block visits at once, or 0 if shared memory is too small for summaries.
   summary_planes planes;
 
   [[nodiscard]] constexpr int summary_bytes() const {

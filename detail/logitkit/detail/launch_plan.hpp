@@ -29,6 +29,7 @@ struct workload {
   int vocab;
   int item_bytes;
   summary_planes planes;
+  int groups_at_once;
   bool reads_twice;  ///< Every logit, whatever the parameters.
 };
 
@@ -60,7 +61,7 @@ constexpr launch_plan plan_launch(const workload& work, const kernel_limits& lim
   plan.team = std::min(options.blocks_per_row > 0 ? options.blocks_per_row : preferred_team(work, limits),
                        limits.max_team);
   const int groups = ceil_div(ceil_div(work.vocab, group_tokens), plan.team);
-  plan.shape = {groups, ceil_div(groups, warp_threads) * warp_threads, work.planes};
+  plan.shape = {groups, ceil_div(groups, work.groups_at_once) * work.groups_at_once, work.planes};
 
   plan.shared_bytes = limits.fixed_shared + inbox_bytes(plan.team);
   int budget = limits.max_shared - plan.shared_bytes;

@@ -15,18 +15,18 @@ namespace logitkit::detail {
 /// Two lean kernels keep the commonest jobs from paying for the others in registers and instructions.
 enum class kernel_kind : std::uint8_t {
   draw,   ///< Tokens alone, from logits without a bias.
-  dense,  ///< Dense outputs and their entropy, without top-k or top-p.
+  measure,  ///< Any output, as long as it takes no draw and no search.
   full,
 };
 
 class stage_set {
  public:
-  constexpr void add(stage which) { bits_ |= 1U << static_cast<u32>(which); }
+  __host__ __device__ constexpr void add(stage which) { bits_ |= 1U << static_cast<u32>(which); }
   constexpr void remove(stage which) { bits_ &= ~(1U << static_cast<u32>(which)); }
   [[nodiscard]] __host__ __device__ constexpr bool has(stage which) const {
     return (bits_ >> static_cast<u32>(which) & 1U) != 0;
   }
-  [[nodiscard]] constexpr bool is_empty() const { return bits_ == 0; }
+  [[nodiscard]] __host__ __device__ constexpr bool is_empty() const { return bits_ == 0; }
 
  private:
   u32 bits_ = 0;
@@ -67,6 +67,12 @@ struct row_job {
   /// Whether the later stages rank other values than the raw one.
   [[nodiscard]] __host__ __device__ constexpr bool has_processors() const {
     return params.bias.data != nullptr || targets.kept_mask != nullptr;
+  }
+
+  /// Whether any row can need the shortlist or the search for a cutoff.
+  [[nodiscard]] constexpr bool may_search(std::int64_t vocab) const {
+    const bool may_filter = params.top_k.is_array() || (params.top_k[0] > 0 && params.top_k[0] < vocab) || params.top_p.is_array() || params.top_p[0] < 1;
+    return stats.top.n > 0 || (may_filter && reported.has(stage::final) && !is_given_kept_set());
   }
 
   /// This job with `reported` and `totalled` filled in.

@@ -15,7 +15,7 @@ namespace logitkit::detail {
 /// A search needs 128 registers a thread: with fewer it spills, and spills miss the cache under load.
 template <kernel_kind Kind, class Policy>
 inline constexpr int blocks_per_sm =
-    cuda::std::max(1, (Kind == kernel_kind::dense ? DENSE_THREADS : 512) / Policy::block_threads);
+    cuda::std::max(1, (Kind == kernel_kind::measure ? DENSE_THREADS : 512) / Policy::block_threads);
 
 template <class T, class Functor>
 struct row_arguments {
@@ -28,8 +28,7 @@ struct row_arguments {
 template <kernel_kind Kind, class Policy>
 struct alignas(16) kernel_memory {
   row_plan plan;
-  processors steps;
-  float above_scored;  ///< The next value up from the scored token's.
+  row_findings found;
   block_memory<Kind, Policy> block;
 };
 
@@ -48,22 +47,25 @@ class row_program {
               call.functor) {}
 
   LOGITKIT_DEVICE void run() {
-    row_findings found{.counted = summarise()};
+    const u32 counted = summarise();
     const row_top top = row_top::of(part_);
-    found.top_key = found.raw_top_key = top.key;
+    u32 raw_top_key = top.key;
     if (has_processors()) {
       part_.view(nullptr);
-      found.raw_top_key = row_top::of(part_).key;
-      part_.view(&memory_.steps);
+      raw_top_key = row_top::of(part_).key;
+      part_.view(&memory_.found.steps);
     }
-    const row_status status = plan().is_valid ? top.status(found.raw_top_key) : row_status::bad_parameter;
+    const row_status status = plan().is_valid ? top.status(raw_top_key) : row_status::bad_parameter;
     advance_position();
     write_status(status);
-    if (status == row_status::ok) choose(top, found);
-    if constexpr (Kind != kernel_kind::draw) {
-      const row_report<part_t> reporter(part_, job_, plan(), memory_.steps, row());
-      if (status == row_status::ok) {
-        if (reporter.report(found)) return;
+    if constexpr (Kind == kernel_kind::draw) {
+      if (status == row_status::ok) choose(top);
+    } else {
+      row_report<part_t> reporter(part_, job_, plan(), memory_.found, row());
+      if (status == row_status::ok) [[likely]] {
+        total(raw_top_key, top.key, counted);
+        const choice chosen = share(choose(top));
+        if (reporter.report(top.key, chosen.cutoff, chosen.token, chosen.listed)) return;
         write_status(row_status::nothing_to_draw);
       }
       reporter.report_flagged();
@@ -73,15 +75,13 @@ class row_program {
  private:
   LOGITKIT_DEVICE static int row() { return static_cast<int>(blockIdx.x); }
   [[nodiscard]] LOGITKIT_DEVICE const row_plan& plan() const { return memory_.plan; }
-  [[nodiscard]] LOGITKIT_DEVICE bool draws() const {
-    return Kind == kernel_kind::draw || (is_full && job_.drawn != nullptr);
-  }
-  [[nodiscard]] LOGITKIT_DEVICE bool scores() const { return is_full && job_.targets.tokens != nullptr; }
-  [[nodiscard]] LOGITKIT_DEVICE bool has_processors() const {
-    return Kind != kernel_kind::draw && job_.has_processors();
-  }
-  [[nodiscard]] LOGITKIT_DEVICE bool reports(stage which) const {
-    return Kind != kernel_kind::draw && job_.reported.has(which);
+  [[nodiscard]] LOGITKIT_DEVICE bool draws() const { return Kind == kernel_kind::draw || (is_full && job_.drawn != nullptr); }
+  [[nodiscard]] LOGITKIT_DEVICE bool scores() const { return Kind != kernel_kind::draw && job_.targets.tokens != nullptr; }
+  [[nodiscard]] LOGITKIT_DEVICE bool has_processors() const { return Kind != kernel_kind::draw && job_.has_processors(); }
+  [[nodiscard]] LOGITKIT_DEVICE bool reports(stage which) const { return Kind != kernel_kind::draw && job_.reported.has(which); }
+
+  [[nodiscard]] LOGITKIT_DEVICE bool needs_cutoff() const {
+    return reports(stage::final) || (reports(stage::tempered) && plan().asked.is_greedy());
   }
 
   // Each chore goes to another warp, and all of them overlap the first loads.
@@ -93,25 +93,33 @@ class row_program {
     part_.team().join();
     memory_.block.initialise();
     if (plans) memory_.plan = row_plan::of<Kind>(job_, asked, row(), part_.vocab(), part_.has_summaries());
-    if constexpr (Kind != kernel_kind::dense) {
-      if (draws() && part_.team().warp() == 2 && lane_id() < draws_per_token)
-        memory_.block.bits[lane_id()] = random_bits(job_.random, row(), lane_id());
+    if constexpr (Kind != kernel_kind::measure) {
+      if (draws() && part_.team().warp() == 2 && lane_id() < draws_per_token) memory_.block.bits[lane_id()] = random_bits(job_.random, row(), lane_id());
     }
     if (Kind != kernel_kind::draw && thread_id() == 3 * warp_threads) prepare_values();
     __syncthreads();
     part_.reader().set_scale(plan().asked.scale);
-    if (has_processors()) part_.view(&memory_.steps);
-    return pass.run(plan(), has_processors(), memory_.above_scored);
+    if (has_processors()) part_.view(&memory_.found.steps);
+    return pass.run(plan(), has_processors(), value_of(key_of(memory_.found.scored.in(job_.stats.of)) + 1));
   }
 
   LOGITKIT_DEVICE void prepare_values() {
-    memory_.steps = processors::of(job_, row(), part_.vocab());
-    if (!scores() || job_.stats.rank == nullptr) return;
+    const processors steps = processors::of(job_, row(), part_.vocab());
+    memory_.found.steps = steps;
+    if (!scores()) return;
     auto reader = part_.reader();
     reader.set_scale(job_.params.scale[row()]);
-    if (job_.stats.of != stage::raw) reader.set_processors(&memory_.steps);
     const u32 token = min(static_cast<u32>(job_.targets.tokens[row()]), static_cast<u32>(part_.vocab() - 1));
-    memory_.above_scored = value_of(key_of(reader.anywhere(static_cast<int>(token))) + 1);
+    memory_.found.scored = token_values::of(reader, steps, static_cast<int>(token));
+    memory_.found.scored_token = static_cast<int>(token);
+  }
+
+  LOGITKIT_DEVICE void total(u32 raw_top_key, u32 top_key, u32 counted) {
+    const whole_totals whole = plan().totals_summaries ? total_summaries(part_, plan(), raw_top_key, top_key, counted) : whole_totals{};
+    if (thread_id() == 0) {
+      memory_.found.raw_top_key = raw_top_key;
+      memory_.found.whole = whole;
+    }
   }
 
   // Every block has read the random state by the end of the first exchange.
@@ -129,34 +137,29 @@ class row_program {
     if (status != row_status::ok && draws()) job_.drawn[row()] = 0;
   }
 
-  // Finds the token, and the cutoff if a report needs it.
-  LOGITKIT_DEVICE void choose(row_top top, row_findings& found) {
+  // Finds and writes the token, and finds the cutoff if a report needs it. A greedy row's is its token.
+  LOGITKIT_DEVICE choice choose(row_top top) {
     const request& asked = plan().asked;
-    const bool needs_cutoff = reports(stage::final) || (asked.is_greedy() && reports(stage::tempered));
-    rank_t cutoff = asked.has_min_p() ? cutoff_at_depth(top.key, plan().min_p_depth) : keep_all;
-    bool is_shared = true;
-    if (asked.is_greedy() && (draws() || needs_cutoff)) {
-      if (part_.team().rank() == top.block) found.token = top.token(part_);
-      cutoff = found.token >= 0 ? rank_of(top.key, found.token) : 0;
-      is_shared = false;
-    } else if constexpr (Kind != kernel_kind::dense) {
-      if (draws() || (needs_cutoff && (asked.has_top_k() || asked.has_top_p()))) {
-        const wanted_choice wanted{draws(), needs_cutoff, top_n_in_reach()};
-        const choice chosen =
-            token_chooser<part_t>(part_, asked, {top.key, plan().by}, cutoff, wanted).choose();
-        found.token = chosen.token;
-        found.listed = chosen.listed;
-        cutoff = chosen.cutoff;
-        is_shared = chosen.is_shared;
+    choice chosen{.cutoff = asked.has_min_p() ? cutoff_at_depth(top.key, plan().min_p_depth) : keep_all};
+    if (asked.is_greedy() && (draws() || needs_cutoff())) {
+      const int token = part_.team().rank() == top.block ? top.token(part_) : -1;
+      chosen = {.token = token, .cutoff = token >= 0 ? rank_of(top.key, token) : 0, .is_shared = false};
+    } else if constexpr (Kind != kernel_kind::measure) {
+      if (draws() || (needs_cutoff() && (asked.has_top_k() || asked.has_top_p()))) {
+        const wanted_choice wanted{draws(), needs_cutoff(), top_n_in_reach()};
+        chosen = token_chooser<part_t>(part_, asked, {top.key, plan().by}, chosen.cutoff, wanted).choose();
       }
     }
-    if (draws() && found.token >= 0) job_.drawn[row()] = found.token;
-    if constexpr (Kind != kernel_kind::draw) {
-      if (!draws())
-        found.token = scores() && part_.team().is_first_thread() ? job_.targets.tokens[row()] : -1;
-      __syncthreads();
-      found.cutoff = needs_cutoff && !is_shared ? share_rank(part_, cutoff) : cutoff;
-    }
+    if (draws() && chosen.token >= 0) job_.drawn[row()] = chosen.token;
+    return chosen;
+  }
+
+  // Readies a choice for the report.
+  LOGITKIT_DEVICE choice share(choice chosen) {
+    __syncthreads();
+    if (needs_cutoff() && !chosen.is_shared) chosen.cutoff = share_rank(part_, chosen.cutoff);
+    if (!draws()) chosen.token = scores() && part_.team().is_first_thread() ? memory_.found.scored_token : -1;
+    return chosen;
   }
 
   // How many top tokens the list for top-k can serve as well.

@@ -1,39 +1,32 @@
-// Writes a part of the final distribution in full. The logits come from the cache, if the part is short
-// enough.
+// Writes a part of the final distribution in full. The logits come from the cache, if the part is short enough.
 #pragma once
 
 #include <logitkit/detail/block/row_part.cuh>
 #include <logitkit/detail/thread/dense_row.cuh>
 #include <logitkit/detail/thread/normaliser.cuh>
 
-#ifndef PREFETCH_FROM
-#define PREFETCH_FROM 16
-#endif
 namespace logitkit::detail {
 
 /// For every thread, once the block is done with all other reading: the output may be the input.
 template <class Part>
 class dense_writer {
   using slice_t = Part::slice_t;
+  using tile_t = Part::tile_t;
+  using reader_t = Part::reader_t;
 
  public:
   LOGITKIT_DEVICE dense_writer(Part& part, const row_job& job, int row) : part_(part), job_(job), row_(row) {}
 
   LOGITKIT_DEVICE void write(const normaliser& final, row_scale scale, rank_t floor) const {
     // Each output gets a pass of its own, and one that overwrites the input must come last.
-    const bool values_first = job_.values.data != part_.reader().row();
+    const bool has_both = job_.values.data != nullptr && job_.logits.data != nullptr;
+    bool of_values = job_.values.data != nullptr && !(has_both && is_input(job_.values));
 #pragma unroll 1
-    for (int turn = 0; turn < 2; ++turn) {
-      const bool of_values = values_first == (turn == 0);
-      const dense_rows& rows = of_values ? job_.values : job_.logits;
-      if (rows.data == nullptr) continue;
-      const dense_row out(rows, row_);
-      content kind = job_.log_values ? content::logprobs : content::probabilities;
-      if (!of_values) {
-        const bool overflows = fabsf(final.tempered(value_of(scale.top_key), false)) > out.largest();
-        kind = overflows ? content::shifted_logits : content::logits;
-      }
-      write(out, kind, final, floor);
+    for (int left = has_both ? 2 : 1;; of_values = !of_values) {
+      const dense_row out(of_values ? job_.values : job_.logits, row_);
+      const bool overflows = fabsf(final.tempered(false)(value_of(scale.top_key))) > out.largest();
+      write_one({out, final, of_values ? final.logprob() : final.tempered(overflows), floor, of_values && !job_.log_values});
+      if (--left == 0) break;
       __syncthreads();
     }
     write_padding();
@@ -46,60 +39,78 @@ class dense_writer {
   }
 
  private:
-  enum class content : std::uint8_t { probabilities, logprobs, logits, shifted_logits };
+  struct output {
+    dense_row row;
+    normaliser final;
+    linear_map map;
+    rank_t floor;
+    bool holds_probabilities;  // Otherwise what `map` gives.
 
-  template <int Items>
-  LOGITKIT_DEVICE static void convert(slice<Items>& values, content kind, const normaliser& final,
-                                      rank_t floor) {
-    if (floor != keep_all) values.drop_below(values.cut_at(floor));
-    if (kind == content::probabilities) {
-      values.transform([&](float x, int /*token*/) { return final.probability(x); });
-    } else if (kind == content::logprobs) {
-      values.transform([&](float x, int /*token*/) { return final.logprob(x); });
-    } else {
-      values.transform(
-          [&](float x, int /*token*/) { return final.tempered(x, kind == content::shifted_logits); });
-    }
+    [[nodiscard]] LOGITKIT_DEVICE float convert(float x) const { return holds_probabilities ? final.probability(x) : map(x); }
+  };
+
+  [[nodiscard]] LOGITKIT_DEVICE bool is_input(const dense_rows& rows) const {
+    return dense_row(rows, row_).starts_at(part_.reader().loader().row());
   }
 
-  LOGITKIT_DEVICE void write(const dense_row& out, content kind, const normaliser& final,
-                             rank_t floor) const {
-    constexpr int step = Part::threads * Part::items;
+  LOGITKIT_DEVICE void write_one(const output& out) const {
     const int end = part_.reader().end();
     // Slices follow the output's alignment, since misaligned loads are cheap and misaligned stores are not.
-    const int start = out.aligned_from(part_.first_token(0));
-    if (const int token = part_.first_token(0) + thread_id(); token < min(start, end)) {
-      slice<1> head{token, {part_.reader().at(token)}};
-      convert(head, kind, final, floor);
-      out.store(token, head.values[0]);
+    const int start = out.row.aligned_from(part_.first_token(0));
+    const reader_t reader = part_.reader().starting_at(start, part_.vocab());
+    const auto wanted = [&](int first) { return may_keep_any(first, out.floor); };
+    tile_t tile(reader, start, wanted);
+    if (const int token = part_.first_token(0) + thread_id(); token < min(start, end)) [[unlikely]] {
+      const float value = reader.at(token);
+      out.row.store(token, out.convert(ieee::at_least(value, lowest_kept(out.floor, token)) ? value : -ieee::infinity));
     }
-
-    const auto reader = part_.reader().starting_at(start, part_.vocab());
-    int first = start + (thread_id() * Part::items);
-    const auto where_to_read = [&](int token) { return may_keep_any(token, floor) ? token : end; };
-    int read_at = where_to_read(first);
-    auto raw = reader.fetch(read_at);
 #pragma unroll 1
-    for (int left = end - start - (part_.team().warp() * warp_threads * Part::items); left > 0;
-         left -= step, first += step) {
-      slice_t values = reader.unpack(raw, read_at);
-      read_at = where_to_read(first + step);
-      raw = reader.fetch(read_at);
-      if (left > PREFETCH_FROM * step && floor == keep_all) reader.prefetch(first + (4 * step));
-      values.first = first;
-      convert(values, kind, final, floor);
-      out.store(values, end);
+    for (int left = tile_t::left_for(part_.team().warp(), end - start); left > 0; left -= tile_t::tokens) {
+      if (job_.has_processors() || !tile.make_simple(reader)) [[unlikely]] {
+        tile.for_each_raw(reader, left, [&](slice_t& values) {
+          reader.process(values);
+          filter(values, out.floor);
+          values.transform([&](float x, int /*token*/) { return out.convert(x); });
+          out.row.store(values, end);
+        });
+      } else if (out.holds_probabilities) {
+        write_simple(tile, reader, left, out, [&](float x, int /*token*/) { return out.final.probability(x); });
+      } else {
+        write_simple(tile, reader, left, out, [&](float x, int /*token*/) { return out.map(x); });
+      }
+      if (left > tile_t::tokens) tile.advance(reader, wanted);
     }
   }
 
-  // Spares reading a slice whose one or two groups are filtered out whole.
-  [[nodiscard]] LOGITKIT_DEVICE bool may_keep_any(int first, rank_t floor) const {
-    if (floor == keep_all || !part_.has_summaries() || first >= part_.reader().end()) return true;
-    const auto max_at = [&](int token) {
-      return part_.group_max(part_.group_of(min(token, part_.reader().end() - 1)));
+  template <class Convert>
+  LOGITKIT_DEVICE void write_simple(const tile_t& tile, const reader_t& reader, int left, const output& out, Convert convert) const {
+    const auto write_as = [&]<dense_type Type>() {
+      tile.for_each_simple(reader, left, [&](slice_t& values) {
+        filter(values, out.floor);
+        values.transform(convert);
+        out.row.template store_whole<Type>(values, reader.end());
+      });
     };
-    return ieee::at_least(ieee::max(max_at(first), max_at(first + Part::items - 1)),
-                          lowest_kept(floor, first));
+    if (out.row.type() == dense_type::f32) {
+      write_as.template operator()<dense_type::f32>();
+    } else if (out.row.type() == dense_type::f16) {
+      write_as.template operator()<dense_type::f16>();
+    } else {
+      write_as.template operator()<dense_type::bf16>();
+    }
+  }
+
+  // A slice that was not worth reading holds junk, all of which goes.
+  LOGITKIT_DEVICE void filter(slice_t& values, rank_t floor) const {
+    if (floor != keep_all) values.drop_below(may_keep_any(values.first, floor) ? values.cut_at(floor) : ieee::nan);
+  }
+
+  // False if the slice's one or two groups are filtered out whole.
+  [[nodiscard]] LOGITKIT_DEVICE bool may_keep_any(int first, rank_t floor) const {
+    if (floor == keep_all || !part_.has_summaries()) return true;
+    const auto max_at = [&](int token) { return part_.group_max(min(part_.group_of(token), part_.plane_length() - 1)); };
+    return first < part_.reader().end() &&
+           ieee::at_least(ieee::max(max_at(first), max_at(min(first + Part::items, part_.reader().end()) - 1)), lowest_kept(floor, first));
   }
 
   LOGITKIT_DEVICE void write_padding() const {
@@ -111,8 +122,7 @@ class dense_writer {
   LOGITKIT_DEVICE void fill(const dense_rows& rows, std::int64_t begin, std::int64_t end, float value) const {
     if (rows.data == nullptr) return;
 #pragma unroll 1
-    for (std::int64_t column = begin + thread_id(); column < end; column += Part::threads)
-      dense_row(rows, row_).store(column, value);
+    for (std::int64_t column = begin + thread_id(); column < end; column += Part::threads) dense_row(rows, row_).store(column, value);
   }
 
   Part& part_;

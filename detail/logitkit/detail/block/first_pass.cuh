@@ -4,104 +4,134 @@
 #include <logitkit/detail/block/row_part.cuh>
 #include <logitkit/detail/thread/row_plan.cuh>
 
+#include <type_traits>
+
 namespace logitkit::detail {
 
 template <class Part>
 class first_pass {
   using slice_t = Part::slice_t;
-  static constexpr int loads = Part::policy::loads_per_thread;
-  static constexpr int step = Part::threads * Part::items;
+  using tile_t = Part::tile_t;
+  static constexpr bool is_lean = Part::kind == kernel_kind::draw;
 
  public:
   /// Starts the first loads, which need none of the row's parameters.
-  LOGITKIT_DEVICE explicit first_pass(Part& part)
-      : part_(part), first_(part.first_token(0) + (thread_id() * Part::items)) {
-    fetch_tile();
-  }
+  LOGITKIT_DEVICE explicit first_pass(Part& part) : part_(part), tile_(part.reader(), part.first_token(0)) {}
 
   /// The summaries can be read after the next barrier. Returns how many of this thread's values are from
   /// `counted_from` up, if the plan counts them.
   LOGITKIT_DEVICE u32 run(const row_plan& plan, bool has_processors, float counted_from) {
-    constexpr bool has_raw_channel = Part::kind == kernel_kind::full;
-    const channel_plan raw = has_raw_channel ? plan.raw : channel_plan{};
-    const channel_plan processed{plan.processed.sums,
-                                 Part::kind != kernel_kind::draw && plan.processed.moments,
-                                 has_raw_channel && plan.processed.counts_larger};
-    const tempering by = plan.by;
     const summary_planes& planes = part_.planes();
-    peak raw_peak;
-    peak processed_peak;
-    for_each_slice([&](slice_t& values) {
-      // With processors and no plane of their own, the raw maxima are overwritten just below.
-      float maximum = keep_max(values, has_raw_channel ? planes.raw_maxima : 0, raw_peak);
-      keep_rest(values, maximum, raw, tempering::unit(), planes.raw_sums, counted_from);
-      if (has_processors) {
-        part_.reader().process(values);
-        maximum = keep_max(values, 0, processed_peak);
+    const pass_style style = plan.style;
+    // In the common styles one channel has all the work, or both have just sums.
+    const bool of_raw = !is_lean && !plan.processed.sums;
+    const channel main{of_raw ? tempering::unit() : plan.by, offset_of(of_raw ? planes.raw_sums : summary_planes::sums)};
+    const channel raw{tempering::unit(), offset_of(planes.raw_sums)};
+    moments_ = offset_of(planes.moments);
+    counted_from_ = counted_from;
+    summary_ = part_.plane(0) + (threadIdx.x / Part::lanes_per_group);
+    writes_ = part_.has_summaries() && slice_t::starts_group();
+
+    // Branches between slices would cost more than their work, so each common style gets a straight run.
+    for (int left = tile_t::left_for(part_.team().warp(), part_.reader().end() - part_.first_token(0)); left > 0; left -= tile_t::tokens) {
+      if ((!is_lean && style == pass_style::any) || !tile_.make_simple(part_.reader())) [[unlikely]] {
+        tile_.for_each_raw(part_.reader(), left, [&](slice_t& values) { keep_any(values, plan, has_processors); });
+      } else if (style == pass_style::maxima) {
+        for_each_simple(left, [](const slice_t& /*values*/, float /*maximum*/) {});
+      } else if (is_lean || style == pass_style::one_sum) {
+        for_each_simple(left, [&](const slice_t& values, float maximum) { keep_sum(values, maximum, main); });
+      } else if (style == pass_style::two_sums) {
+        for_each_simple(left, [&](const slice_t& values, float maximum) {
+          keep_sum(values, maximum, main);
+          keep_sum(values, maximum, raw);
+        });
+      } else {
+        for_each_simple(left, [&](const slice_t& values, float maximum) {
+          keep_moments(values, maximum, main);
+          count(values);
+        });
       }
-      keep_rest(values, maximum, processed, by, summary_planes::sums, counted_from);
-    });
-    part_.set_peaks(raw_peak.value, has_processors ? processed_peak : raw_peak);
+      if (left > tile_t::tokens) tile_.advance(part_.reader());
+    }
+    part_.set_peaks(has_processors ? raw_peak_.value : peak_.value, peak_);
     return static_cast<u32>(counted_);
   }
 
  private:
-  LOGITKIT_DEVICE void fetch_tile() {
-#pragma unroll
-    for (int i = 0; i < loads; ++i) tile_[i] = part_.reader().fetch(first_, i * step);
+  struct channel {
+    tempering by;
+    int sums;  // From a group's maximum to its sum, in floats.
+  };
+
+  [[nodiscard]] LOGITKIT_DEVICE int offset_of(int plane) const { return plane * part_.plane_length(); }
+
+  template <class KeepRest>
+  LOGITKIT_DEVICE void for_each_simple(int left, KeepRest keep_rest) {
+    tile_.for_each_simple(part_.reader(), left, [&](const slice_t& values) {
+      // A whole group past the end needs no more than this: nothing reads the sums beside a maximum of -inf.
+      const float own = values.max();
+      keep_rest(values, keep_max(values.first < part_.reader().end() ? own : -ieee::infinity, values.first, 0, peak_));
+      summary_ += tile_t::step / group_tokens;
+    });
   }
 
-  template <class Visit>
-  LOGITKIT_DEVICE void for_each_slice(Visit visit) {
-    summary_ = part_.plane(0) + (threadIdx.x / Part::lanes_per_group);
-    for (int left = part_.reader().end() - part_.first_token(part_.team().warp() * Part::groups_per_warp);;
-         fetch_tile()) {
-#pragma unroll
-      for (int i = 0; i < loads; ++i) {
-        if (left <= 0) return;
-        slice_t values = part_.reader().unpack_raw(tile_[i], first_);
-        visit(values);
-        summary_ += step / group_tokens;
-        first_ += step;
-        left -= step;
-      }
-      if (left <= 0) return;
+  LOGITKIT_DEVICE void keep_any(slice_t& values, const row_plan& plan, bool has_processors) {
+    const summary_planes& planes = part_.planes();
+    float maximum = 0;
+    // Without a plane of their own, the raw maxima are overwritten just below.
+    if (has_processors) maximum = keep_max(values.max(), values.first, offset_of(planes.raw_maxima), raw_peak_);
+    if (!has_processors) maximum = keep_max(values.max(), values.first, 0, peak_);
+    if (!is_lean) keep_planned(values, maximum, plan.raw, {tempering::unit(), offset_of(planes.raw_sums)});
+    if (has_processors) {
+      part_.reader().process(values);
+      maximum = keep_max(values.max(), values.first, 0, peak_);
     }
+    keep_planned(values, maximum, plan.processed, {plan.by, offset_of(summary_planes::sums)});
+    summary_ += tile_t::step / group_tokens;
   }
 
-  LOGITKIT_DEVICE void keep(int plane, float value) const {
-    if (part_.has_summaries() && slice_t::starts_group()) summary_[plane * part_.plane_length()] = value;
+  LOGITKIT_DEVICE void keep_planned(const slice_t& values, float maximum, channel_plan planned, channel into) {
+    if (!is_lean && planned.moments) {
+      keep_moments(values, maximum, into);
+    } else if (planned.sums) {
+      keep_sum(values, maximum, into);
+    }
+    if (!is_lean && planned.counts_larger) count(values);
   }
 
-  LOGITKIT_DEVICE float keep_max(const slice_t& values, int plane, peak& highest) const {
-    const float own = values.max();
-    if (!ieee::at_least(highest.value, own)) highest.slice = values.first;
+  LOGITKIT_DEVICE float keep_max(float own, int first, int offset, peak& highest) const {
+    highest.slice = ieee::at_least(highest.value, own) ? highest.slice : first;
     highest.value = ieee::max(highest.value, own);
     const float of_group = slice_t::group_max(own);
-    keep(plane, of_group);
+    if (writes_) summary_[offset] = of_group;
     return of_group;
   }
 
-  LOGITKIT_DEVICE void keep_rest(const slice_t& values, float maximum, channel_plan channel, tempering by,
-                                 int sums_plane, float counted_from) {
-    if (channel.moments) {
-      const group_moments sums = values.group_sum_and_moment(by, maximum);
-      keep(sums_plane, sums.sum);
-      keep(part_.planes().moments, sums.moment);
-    } else if (channel.sums) {
-      keep(sums_plane, values.group_sum(by, maximum));
-    }
-    if (channel.counts_larger) {
-#pragma unroll
-      for (const float x : values.values) counted_ += ieee::one_if_at_least(x, counted_from);
-    }
+  LOGITKIT_DEVICE void keep_sum(const slice_t& values, float maximum, channel into) const {
+    const float sum = values.group_sum(into.by, maximum);
+    if (writes_) summary_[into.sums] = sum;
+  }
+
+  LOGITKIT_DEVICE void keep_moments(const slice_t& values, float maximum, channel into) const {
+    const group_moments sums = values.group_sum_and_moment(into.by, maximum);
+    if (writes_) summary_[into.sums] = sums.sum;
+    if (writes_ && moments_ != 0) summary_[moments_] = sums.moment;
+  }
+
+  LOGITKIT_DEVICE void count(const slice_t& values) {
+    const float found = values.count_from(counted_from_);
+    counted_ += values.first < part_.reader().end() ? found : 0;
   }
 
   Part& part_;
-  Part::reader_t::fetched tile_[loads];
-  int first_;
-  float* summary_ = nullptr;  // This thread's group's, in the first plane.
-  float counted_ = 0;         // Exact, since a row has fewer than 2^24 tokens.
+  tile_t tile_;
+  float* summary_ = nullptr;  // The maximum of this thread's group.
+  bool writes_ = false;
+  int moments_ = 0;
+  peak peak_;
+  peak raw_peak_;  // Only with processors.
+  float counted_from_ = 0;
+  float counted_ = 0;  // Exact, since a row has fewer than 2^24 tokens.
 };
 
 }  // namespace logitkit::detail

@@ -3,6 +3,7 @@
 
 #include <logitkit/detail/block/memory.cuh>
 #include <logitkit/detail/thread/row_reader.cuh>
+#include <logitkit/detail/thread/tile.cuh>
 #include <logitkit/logits_view.hpp>
 
 namespace logitkit::detail {
@@ -17,13 +18,13 @@ struct peak {
 template <kernel_kind Kind, class Policy, logit_type T, class Functor>
 class row_part {
  public:
-  using policy = Policy;
   static constexpr kernel_kind kind = Kind;
   static constexpr int threads = Policy::block_threads;
   static constexpr int items = Policy::items_per_thread;
   static constexpr int lanes_per_group = slice<items>::lanes_per_group;
   static constexpr int groups_per_warp = warp_threads / lanes_per_group;
   using reader_t = row_reader<T, Functor, items>;
+  using tile_t = tile<Policy, reader_t>;
   using slice_t = slice<items>;
   using team_t = detail::team<threads>;
   using memory_t = block_memory<Kind, Policy>;
@@ -123,14 +124,14 @@ class row_part {
     int left = count - (team_.warp() * groups_per_warp);
     if (left <= 0) return;
     int first = slice_at(index);
-    auto raw = reader_.fetch(first);
+    auto raw = reader_.loader().fetch(first);
 #pragma unroll 1
     for (; left > 0; left -= groups_per_step) {
       slice_t values = reader_.unpack(raw, first);
       index += groups_per_step;
       first = slice_at(index);
-      raw = reader_.fetch(first);
-      if (!listed) reader_.prefetch(first + ((revisits_ % 2 == 0 ? 2 : -2) * threads * items));
+      raw = reader_.loader().fetch(first);
+      if (!listed) reader_.loader().prefetch(first + ((revisits_ % 2 == 0 ? 2 : -2) * threads * items));
       visit(values);
     }
   }

@@ -1,4 +1,4 @@
-// Every output besides the token and the status, one stage at a time.
+// Every output besides the token and the status.
 #pragma once
 
 #include <logitkit/detail/block/dense_writer.cuh>
@@ -8,48 +8,55 @@
 
 namespace logitkit::detail {
 
-/// What is known of a row before it is reported on.
+/// A token's logit before and after the processors.
+struct token_values {
+  float raw;
+  float processed;
+
+  template <class Reader>
+  LOGITKIT_DEVICE static token_values of(Reader reader, const processors& steps, int token) {
+    reader.set_processors(nullptr);
+    const float raw = reader.anywhere(token);
+    return {raw, steps.apply(raw, token)};
+  }
+
+  [[nodiscard]] LOGITKIT_DEVICE float in(stage which) const { return which == stage::raw ? raw : processed; }
+};
+
+/// What a block learns of its row. It is in shared memory, where it takes no registers from the passes.
 struct row_findings {
-  u32 top_key = 0;
-  u32 raw_top_key = 0;
-  rank_t cutoff = keep_all;  ///< The filters', or a greedy row's token.
-  int token = -1;            ///< In exactly one thread of the team, if the row has one.
-  u32 counted = 0;           ///< This thread's count from the first pass.
-  top_list listed{};  ///< From the top of the processed ranking, if the search for the token left that.
+  processors steps;
+  int scored_token;
+  token_values scored;
+  u32 raw_top_key;
+  whole_totals whole;
+  row_totals surveyed[3];  ///< By stage.
 };
 
 /// For every thread.
 template <class Part>
 class row_report {
-  static constexpr bool is_full = Part::kind == kernel_kind::full;
-
  public:
-  LOGITKIT_DEVICE row_report(Part& part, const row_job& job, const row_plan& plan, const processors& steps,
-                             int row)
-      : part_(part), job_(job), plan_(plan), steps_(steps), row_(row) {}
+  LOGITKIT_DEVICE row_report(Part& part, const row_job& job, const row_plan& plan, row_findings& found, int row)
+      : part_(part), job_(job), plan_(plan), found_(found), row_(row) {}
 
+  /// `cutoff` is the filters' or a greedy row's token, and exactly one thread of the team has the `token`.
   /// Returns false if the final stage holds nothing, which only a given cutoff can bring about.
-  LOGITKIT_DEVICE bool report(row_findings found) const {
-    const stage described = is_full ? job_.stats.of : stage::final;
-    row_totals of_described;
-    // The final stage goes first, so that nothing is written if it is empty.
-#pragma unroll 1
-    for (int index = static_cast<int>(stage::final);
-         index >= static_cast<int>(is_full ? stage::raw : stage::final); --index) {
-      const auto which = static_cast<stage>(index);
-      const bool is_counted = which == described && counts_larger(which);
-      if (!job_.totalled.has(which) && !is_counted) continue;
-      const stage_view view = look_at(which, found);
-      const float value = token_value(found);
-      const row_totals totals = total(view, is_counted, found);
-      if (job_.totalled.has(which) && totals.mass == 0) return false;
-      if (which == described) of_described = totals;
-      if (is_full && found.token >= 0) {
-        const bool is_kept = ieee::at_least(value, lowest_kept(view.floor, found.token));
-        put(job_.logprob(which), is_kept ? normaliser(view.scale, totals).logprob(value) : -ieee::infinity);
-      }
+  LOGITKIT_DEVICE bool report(u32 top_key, rank_t cutoff, int token, top_list listed) {
+    top_key_ = top_key;
+    cutoff_ = cutoff;
+    if (!plan_.surveyed.is_empty()) {
+      if (!survey_stages()) return false;
+      listed.is_sorted = false;
     }
-    if (job_.reported.has(described)) describe(look_at(described, found), of_described, found);
+    token_values values{};
+    if (token >= 0) {
+      values = job_.drawn == nullptr ? found_.scored : token_values::of(part_.reader(), found_.steps, token);
+      write_logprob(stage::raw, token, values);
+      write_logprob(stage::tempered, token, values);
+      write_logprob(stage::final, token, values);
+    }
+    if (job_.reported.has(job_.stats.of)) describe(job_.stats.of, token, values, listed);
     return true;
   }
 
@@ -72,46 +79,22 @@ class row_report {
   }
 
  private:
-  // One of a row's three distributions: the tokens of the part's current view from `floor` up.
-  struct stage_view {
-    stage which;
-    row_scale scale;
-    rank_t floor;
-  };
-
-  [[nodiscard]] LOGITKIT_DEVICE stage_view look_at(stage which, const row_findings& found) const {
-    part_.view(which != stage::raw && job_.has_processors() ? &steps_ : nullptr);
-    if (which == stage::raw) return {which, {found.raw_top_key, tempering::unit()}, keep_all};
-    rank_t floor = which == stage::final || plan_.asked.is_greedy() ? found.cutoff : keep_all;
-    if (is_full && which == stage::final && job_.is_given_kept_set()) floor = plan_.given_cutoff;
-    return {which, {found.top_key, plan_.by}, floor};
+  // A stage is the tokens of the raw or the processed ranking from a floor up.
+  [[nodiscard]] LOGITKIT_DEVICE row_scale scale_of(stage which) const {
+    return which == stage::raw ? row_scale{found_.raw_top_key, tempering::unit()} : row_scale{top_key_, plan_.by};
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE bool counts_larger(stage which) const {
-    return is_full && plan_.channel(which).counts_larger;
+  [[nodiscard]] LOGITKIT_DEVICE rank_t floor_of(stage which) const {
+    if (which == stage::final) return job_.is_given_kept_set() ? plan_.given_cutoff : cutoff_;
+    return which == stage::tempered && plan_.asked.is_greedy() ? cutoff_ : keep_all;
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE float token_value(const row_findings& found) const {
-    return is_full && found.token >= 0 ? part_.reader().anywhere(found.token) : 0;
+  [[nodiscard]] LOGITKIT_DEVICE row_totals totals_of(stage which) const {
+    if (plan_.surveyed.has(which)) return found_.surveyed[static_cast<int>(which)];
+    return {plan_.has_own_raw_channel(which) ? found_.whole.raw_mass : found_.whole.processed_mass, found_.whole.moment};
   }
 
-  LOGITKIT_DEVICE void describe(const stage_view& view, const row_totals& totals,
-                                const row_findings& found) const {
-    const normaliser distribution(view.scale, totals);
-    if (part_.team().is_first_thread()) {
-      put(job_.stats.entropy, distribution.entropy(totals.moment));
-      put(job_.stats.log_sum_exp, distribution.log_sum_exp(value_of(view.scale.top_key)));
-    }
-    if (job_.is_dense())
-      return dense_writer<Part>(part_, job_, row_).write(distribution, view.scale, view.floor);
-    if constexpr (is_full) {
-      if (job_.stats.top.n > 0) write_top(view, distribution, found.listed);
-      if (job_.stats.rank != nullptr) {
-        const u64 larger = counts_larger(view.which) ? totals.count : count_larger(view, found);
-        if (part_.team().is_first_thread()) job_.stats.rank[row_] = static_cast<std::int32_t>(larger + 1);
-      }
-    }
-  }
+  LOGITKIT_DEVICE void look_at(stage which) const { part_.view(which != stage::raw && job_.has_processors() ? &found_.steps : nullptr); }
 
   template <class Value>
   LOGITKIT_DEVICE void put(Value* output, Value value) const {
@@ -125,54 +108,71 @@ class row_report {
     if (top.logprobs != nullptr) top.logprobs[at] = value;
   }
 
-  LOGITKIT_DEVICE row_totals total(const stage_view& view, bool is_counted, row_findings& found) const {
-    const channel_plan& channel = plan_.channel(view.which);
-    const bool with_moments = view.which == job_.stats.of && job_.stats.entropy != nullptr;
-    const bool exports = is_full && view.which == stage::final && job_.exports_kept_set();
-    row_totals own;
-    if (channel.sums && view.floor == keep_all && (channel.moments || !with_moments) && !exports) {
-      const summary_planes& planes = part_.planes();
-      own = totals_from_summaries(part_, view.scale,
-                                  &channel == &plan_.raw ? planes.raw_sums : summary_planes::sums,
-                                  with_moments ? planes.moments : 0);
-    } else if (job_.totalled.has(view.which)) {
-      own = survey<Part>(part_, view.scale, view.floor, job_.stats.kept, row_).run(with_moments, exports);
-      found.listed.is_sorted = false;
-    }
-    // The two counts share a word.
-    if (is_counted) own.count += u64{found.counted} << 32U;
-    row_totals all = add_up(part_, own, !with_moments && !exports && !is_counted);
-    if (exports && part_.team().is_first_thread())
-      put(job_.stats.kept.size, static_cast<std::int32_t>(all.count));
-    all.count >>= 32U;
-    return all;
-  }
-
-  LOGITKIT_DEVICE u64 count_larger(const stage_view& view, const row_findings& found) const {
-    const u32 key = key_of_rank(
-        share_rank(part_, found.token >= 0 ? rank_of(key_of(token_value(found)), found.token) : 0));
-    return count_from(part_, max(view.floor, with_all_ties(key + 1)));
-  }
-
-  LOGITKIT_DEVICE void write_top(const stage_view& view, const normaliser& distribution,
-                                 top_list listed) const {
-    const int n = job_.stats.top.n;
-    if (listed.count < 0) listed = list_top(part_, view.scale, view.floor, n);
-    if (part_.team().is_leader()) {
-      write_in_order(part_, view.scale, listed, n, [&](int index, rank_t rank) {
-        if (rank < view.floor) return put_top(index, -1, -ieee::infinity);
-        const float value = value_of(key_of_rank(rank));
-        put_top(index, token_of_rank(rank), job_.top_holds_logits ? value : distribution.logprob(value));
-      });
+  // The final stage goes first, so that nothing else is written if it is empty.
+  LOGITKIT_DEVICE bool survey_stages() const {
+#pragma unroll 1
+    for (int index = static_cast<int>(stage::final); index >= 0; --index) {
+      const auto which = static_cast<stage>(index);
+      if (!plan_.surveyed.has(which)) continue;
+      look_at(which);
+      const row_totals totals = survey<Part>(part_, scale_of(which), floor_of(which), job_.stats.kept, row_)
+              .run(which == job_.stats.of && job_.stats.entropy != nullptr, which == stage::final && job_.exports_kept_set());
+      if (totals.mass == 0) return false;
+      if (thread_id() == 0) found_.surveyed[index] = totals;
     }
     __syncthreads();
+    return true;
+  }
+
+  LOGITKIT_DEVICE void write_logprob(stage which, int token, token_values values) const {
+    if (job_.logprob(which) == nullptr || !job_.reported.has(which)) return;
+    const bool is_kept = ieee::at_least(values.in(which), lowest_kept(floor_of(which), token));
+    job_.logprob(which)[row_] = is_kept ? normaliser(scale_of(which), totals_of(which)).logprob()(values.in(which)) : -ieee::infinity;
+  }
+
+  LOGITKIT_DEVICE void describe(stage which, int token, token_values values, top_list listed) const {
+    look_at(which);
+    const row_scale scale = scale_of(which);
+    const row_totals totals = totals_of(which);
+    const normaliser distribution(scale, totals);
+    // Another warp than the token's, which has writing of its own to do.
+    const bool writes = part_.team().is_leader() && thread_id() == Part::threads - 1;
+    if (writes) {
+      put(job_.stats.entropy, distribution.entropy(totals.moment));
+      put(job_.stats.log_sum_exp, distribution.log_sum_exp(value_of(scale.top_key)));
+    }
+    if constexpr (Part::kind == kernel_kind::full) {
+      if (job_.stats.top.n > 0) write_top(scale, floor_of(which), distribution.logprob(), listed);
+    }
+    if (job_.stats.rank != nullptr) {
+      u64 larger = found_.whole.larger;
+      if (!plan_.channel(which).counts_larger) {
+        const u32 key = key_of_rank(share_rank(part_, token >= 0 ? rank_of(key_of(values.in(which)), token) : 0));
+        larger = count_from(part_, max(floor_of(which), with_all_ties(key + 1)));
+      }
+      if (writes) job_.stats.rank[row_] = static_cast<std::int32_t>(larger + 1);
+    }
+    if (job_.is_dense()) dense_writer<Part>(part_, job_, row_).write(distribution, scale, floor_of(which));
+  }
+
+  LOGITKIT_DEVICE void write_top(row_scale scale, rank_t floor, linear_map logprob, top_list listed) const {
+    const int n = job_.stats.top.n;
+    if (listed.count < 0) listed = list_top(part_, scale, floor, n);
+    if (!part_.team().is_leader()) return;
+    write_in_order(part_, scale, listed, n, [&](int index, rank_t rank) {
+      const float value = value_of(key_of_rank(rank));
+      const float written = job_.top_holds_logits ? value : logprob(value);
+      put_top(index, rank < floor ? -1 : token_of_rank(rank), rank < floor ? -ieee::infinity : written);
+    });
   }
 
   Part& part_;
   const row_job& job_;
   const row_plan& plan_;
-  const processors& steps_;
+  row_findings& found_;
   int row_;
+  u32 top_key_ = 0;
+  rank_t cutoff_ = keep_all;
 };
 
 }  // namespace logitkit::detail

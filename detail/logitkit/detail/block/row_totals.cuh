@@ -6,34 +6,61 @@
 
 #include <logitkit/detail/block/row_part.cuh>
 #include <logitkit/detail/thread/normaliser.cuh>
+#include <logitkit/detail/thread/row_plan.cuh>
 
 #include <cuda/std/functional>
 
 namespace logitkit::detail {
 
-/// This thread's share of the whole row's. Planes of 0 were not kept.
-template <class Part>
-LOGITKIT_DEVICE row_totals totals_from_summaries(const Part& part, row_scale scale, int sums_plane,
-                                                 int moments_plane) {
+/// What the first pass found of the stages that hold a whole row. What it did not keep is 0.
+struct whole_totals {
+  u64 raw_mass;
+  u64 processed_mass;
+  u64 moment;
+  u64 larger;  ///< Than the scored token's value.
+};
+
+struct warp_summer {
+  LOGITKIT_DEVICE u64 operator()(u64 word) const { return warp_sum(word); }
+};
+
+/// This thread's share of the totals of one channel's summaries.
+template <bool WithMoments, class Part>
+LOGITKIT_DEVICE row_totals add_summaries(const Part& part, row_scale scale, int maxima_plane, int sums_plane) {
   const weigher weights = scale.weights();
-  row_totals own;
-#pragma unroll 4
-  for (int group = thread_id(); group < part.groups(); group += Part::threads) {
+  const auto add = [&](row_totals& own, int group) {
+    const float maximum = part.plane(maxima_plane)[group];
     const float sum = part.plane(sums_plane)[group];
-    own.mass += weights.group_mass(part.group_max(group), sum);
-    if (moments_plane != 0)
-      own.moment += weights.group_moment(part.group_max(group), {sum, part.plane(moments_plane)[group]});
+    own.mass += weights.group_mass(maximum, sum);
+    if (WithMoments) own.moment += weights.group_moment(maximum, {sum, part.plane(part.planes().moments)[group]});
+  };
+  row_totals own{};
+  int group = thread_id();
+#pragma unroll 1
+  for (; group + (3 * Part::threads) < part.groups(); group += 4 * Part::threads) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) add(own, group + (i * Part::threads));
   }
+#pragma unroll 1
+  for (; group < part.groups(); group += Part::threads) add(own, group);
   return own;
 }
 
-/// For every thread, from its share.
+/// For every thread. `counted` is its result of the first pass.
 template <class Part>
-LOGITKIT_DEVICE row_totals add_up(Part& part, const row_totals& own, bool mass_alone) {
-  const auto sum = [](u64 word) { return warp_sum(word); };
-  if (mass_alone) return {part.team().reduce(words<1>{own.mass}, sum)[0]};
-  const words<3> all = part.team().reduce(words<3>{own.mass, own.moment, own.count}, sum);
-  return {all[0], all[1], all[2]};
+LOGITKIT_DEVICE whole_totals total_summaries(Part& part, const row_plan& plan, u32 raw_top_key, u32 top_key, u32 counted) {
+  const auto add_channel = [&](channel_plan channel, row_scale scale, int maxima_plane, int sums_plane) {
+    if (channel.moments) return add_summaries<true>(part, scale, maxima_plane, sums_plane);
+    return channel.sums ? add_summaries<false>(part, scale, maxima_plane, sums_plane) : row_totals{};
+  };
+  const row_totals raw = add_channel(plan.raw, {raw_top_key, tempering::unit()}, part.planes().raw_maxima, part.planes().raw_sums);
+  const row_totals processed = add_channel(plan.processed, {top_key, plan.by}, 0, summary_planes::sums);
+  if (plan.style == pass_style::one_sum) {
+    const u64 mass = part.team().reduce(words<1>{raw.mass + processed.mass}, warp_summer{})[0];
+    return {mass, mass, 0, 0};
+  }
+  const words<4> all = part.team().reduce(words<4>{raw.mass, processed.mass, raw.moment + processed.moment, counted}, warp_summer{});
+  return {all[0], all[1], all[2], all[3]};
 }
 
 /// The rank that one thread of the team passes, while the others pass it too or 0. For every thread.
@@ -52,17 +79,18 @@ class survey {
   LOGITKIT_DEVICE survey(Part& part, row_scale scale, rank_t floor, const kept_set& exported, int row)
       : part_(part), scale_(scale), floor_(floor), exported_(exported), row_(row) {}
 
-  /// This thread's share of the totals. It also writes the mask and the cutoff.
+  /// With `exports` it also writes the kept set.
   LOGITKIT_DEVICE row_totals run(bool with_moments, bool exports) {
     if (exports && exported_.mask != nullptr) {
       clear_mask(part_, exported_.mask, row_);
       __syncthreads();
     }
     const weigher weights = scale_.weights();
-    row_totals own;
+    row_totals own{};
+    u32 count = 0;
     part_.revisit_from(floor_, [&](slice_t& values) {
       const float low = values.cut_at(floor_);
-      if (exports) own.count += note_kept(values, low);
+      if (exports) count += note_kept(values, low);
       values.drop_below(low);
       const float maximum = slice_t::group_max(values.max());
       const group_moments sums = with_moments ? values.group_sum_and_moment(scale_.by, maximum)
@@ -76,7 +104,9 @@ class survey {
       if (part_.team().is_first_thread())
         exported_.cutoff[row_] = {value_of(key_of_rank(last)), token_of_rank(last)};
     }
-    return own;
+    const words<3> all = part_.team().reduce(words<3>{own.mass, own.moment, count}, warp_summer{});
+    if (exports && exported_.size != nullptr && part_.team().is_first_thread()) exported_.size[row_] = static_cast<std::int32_t>(all[2]);
+    return {all[0], all[1]};
   }
 
   /// Zeroes the part's words.
@@ -125,7 +155,7 @@ LOGITKIT_DEVICE u64 count_from(Part& part, rank_t floor) {
   part.revisit_from(floor, [&](Part::slice_t& values) {
     own += __popc(values.within(values.cut_at(floor), ieee::largest));
   });
-  return part.team().reduce(words<1>{own}, [](u64 word) { return warp_sum(word); })[0];
+  return part.team().reduce(words<1>{own}, warp_summer{})[0];
 }
 
 }  // namespace logitkit::detail

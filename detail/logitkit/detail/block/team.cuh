@@ -33,7 +33,7 @@ using words = cuda::std::array<u64, Count>;
 struct team_memory {
   u64 barriers[3];  ///< One for each inbox buffer, and one for deliveries.
   alignas(16) unsigned char mailbox[32];
-  u64 of_warps[3][warp_threads];
+  u64 of_warps[4][warp_threads];
 };
 
 /// Only a block's first warp talks to the others, and all must make the same exchanges in the same order. A

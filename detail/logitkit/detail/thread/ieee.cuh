@@ -55,7 +55,12 @@ LOGITKIT_DEVICE float log2(float x) {
   return out;
 }
 
-LOGITKIT_DEVICE float reciprocal(float normal) { return __frcp_rn(normal); }
+/// Within 1 ulp, and exact for a power of two.
+LOGITKIT_DEVICE float reciprocal(float normal) {
+  float out = 0;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(out) : "f"(normal));
+  return out;
+}
 
 LOGITKIT_DEVICE double to_double(float x) {
   double out = 0;

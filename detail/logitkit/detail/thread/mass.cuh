@@ -50,9 +50,9 @@ class weigher {
         offset_(ieee::multiply(ieee::max(top, -ieee::largest), -prescale_)),
         to_log2_(by.to_log2) {}
 
-  /// Times `inverse_temperature`, these are x / T and (x - top) / T.
-  [[nodiscard]] LOGITKIT_DEVICE float prescaled(float x) const { return ieee::multiply(x, prescale_); }
-  [[nodiscard]] LOGITKIT_DEVICE float below_top(float x) const { return ieee::fma(x, prescale_, offset_); }
+  /// (x * prescale + offset) * inverse_temperature is (x - top) / T.
+  [[nodiscard]] LOGITKIT_DEVICE float prescale() const { return prescale_; }
+  [[nodiscard]] LOGITKIT_DEVICE float offset() const { return offset_; }
 
   [[nodiscard]] LOGITKIT_DEVICE float inverse_temperature(tempering by) const {
     return ieee::min(ieee::multiply(ieee::reciprocal(by.rest), prescale_ == by.prescale ? 1.0F : by.prescale),
@@ -78,12 +78,12 @@ class weigher {
   /// tokens has a mass, so a draw that lands in a group always finds a token.
   [[nodiscard]] LOGITKIT_DEVICE u64 group_mass(float maximum, float sum) const {
     const float heaviest = weight(maximum);
-    return heaviest > 0.5F / unit_mass ? to_mass(__fmul_rn(heaviest, sum)) : 0;
+    return to_mass(heaviest > 0.5F / unit_mass ? ieee::multiply(heaviest, sum) : 0);
   }
 
  private:
   [[nodiscard]] LOGITKIT_DEVICE float exponent(float x) const {
-    return ieee::multiply(below_top(x), to_log2_);
+    return ieee::multiply(ieee::fma(x, prescale_, offset_), to_log2_);
   }
 
   float prescale_;

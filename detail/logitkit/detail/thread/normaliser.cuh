@@ -6,9 +6,18 @@
 namespace logitkit::detail {
 
 struct row_totals {
-  u64 mass = 0;
-  u64 moment = 0;  ///< Each mass times its depth below the top in bits, added up.
-  u64 count = 0;
+  u64 mass;
+  u64 moment;  ///< Each mass times its depth below the top in bits, added up.
+};
+
+/// (x * prescale + offset) * factor + shift, which covers log-probs and tempered logits.
+struct linear_map {
+  float prescale;
+  float offset;
+  float factor;
+  float shift;
+
+  LOGITKIT_DEVICE float operator()(float x) const { return ieee::fma(ieee::fma(x, prescale, offset), factor, shift); }
 };
 
 class normaliser {
@@ -17,26 +26,19 @@ class normaliser {
   LOGITKIT_DEVICE normaliser(row_scale scale, const row_totals& totals)
       : weights_(scale.weights()),
         inverse_temperature_(weights_.inverse_temperature(scale.by)),
-        total_(to_weight(totals.mass)),
-        log_total_(ieee::multiply(ieee::log2(total_), ln_2)),
-        inverse_total_(ieee::reciprocal(total_)) {}
+        log_total_(ieee::multiply(ieee::log2(to_weight(totals.mass)), ln_2)),
+        inverse_total_(ieee::reciprocal(to_weight(totals.mass))) {}
 
-  [[nodiscard]] LOGITKIT_DEVICE float probability(float x) const {
-    return ieee::multiply(weights_.weight(x), inverse_total_);
+  [[nodiscard]] LOGITKIT_DEVICE float probability(float x) const { return ieee::multiply(weights_.weight(x), inverse_total_); }
+
+  [[nodiscard]] LOGITKIT_DEVICE linear_map logprob() const { return {weights_.prescale(), weights_.offset(), inverse_temperature_, -log_total_}; }
+
+  /// x / temperature, or with `shifted` (x - top) / temperature. Adding -0 changes nothing, not even a zero.
+  [[nodiscard]] LOGITKIT_DEVICE linear_map tempered(bool shifted) const {
+    return {weights_.prescale(), shifted ? weights_.offset() : -0.0F, inverse_temperature_, -0.0F};
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE float logprob(float x) const {
-    return ieee::fma(weights_.below_top(x), inverse_temperature_, -log_total_);
-  }
-
-  /// x / temperature, or with `shifted` (x - top) / temperature.
-  [[nodiscard]] LOGITKIT_DEVICE float tempered(float x, bool shifted) const {
-    return ieee::multiply(shifted ? weights_.below_top(x) : weights_.prescaled(x), inverse_temperature_);
-  }
-
-  [[nodiscard]] LOGITKIT_DEVICE float log_sum_exp(float top) const {
-    return ieee::add(tempered(top, false), log_total_);
-  }
+  [[nodiscard]] LOGITKIT_DEVICE float log_sum_exp(float top) const { return ieee::add(tempered(false)(top), log_total_); }
 
   [[nodiscard]] LOGITKIT_DEVICE float entropy(u64 moment) const {
     return ieee::fma(ieee::multiply(to_weight(moment), ln_2), inverse_total_, log_total_);
@@ -47,7 +49,6 @@ class normaliser {
 
   weigher weights_;
   float inverse_temperature_;
-  float total_;
   float log_total_;
   float inverse_total_;
 };

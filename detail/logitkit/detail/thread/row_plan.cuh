@@ -13,6 +13,9 @@ struct channel_plan {
   bool counts_larger;  ///< Than the scored token's value.
 };
 
+/// What the first pass keeps besides maxima, where that is one of the common cases.
+enum class pass_style : std::uint8_t { maxima, one_sum, two_sums, one_sum_in_detail, any };
+
 struct row_plan {
   request asked;
   tempering by;  ///< Greedy rows count as temperature 1.
@@ -22,6 +25,9 @@ struct row_plan {
   bool raw_is_processed;  ///< The processed channel serves the raw stage too.
   channel_plan raw;
   channel_plan processed;
+  pass_style style;
+  bool totals_summaries;  ///< Whether an output needs what the first pass kept of whole stages.
+  stage_set surveyed;     ///< The stages whose totals take a second look.
 
   template <kernel_kind Kind>
   LOGITKIT_DEVICE static row_plan of(const row_job& job, request asked, int row, int vocab,
@@ -29,12 +35,13 @@ struct row_plan {
     row_plan plan{};
     plan.is_valid = asked.is_valid();
     if (asked.top_k >= vocab) asked.top_k = 0;
-    if (Kind == kernel_kind::full && job.is_given_kept_set()) asked.drop_filters();
+    if (Kind != kernel_kind::draw && job.is_given_kept_set()) asked.drop_filters();
     plan.asked = asked;
     plan.by = tempering::of(asked.is_greedy() ? 1.0F : asked.temperature);
     plan.min_p_depth = asked.has_min_p() ? asked.min_p_depth() : 0;
     if constexpr (Kind == kernel_kind::draw) {
       plan.processed.sums = has_summaries && asked.needs_row_mass();
+      plan.style = plan.processed.sums ? pass_style::one_sum : pass_style::maxima;
     } else {
       plan.read_targets(job.targets, row, vocab);
       plan.choose_channels(job, has_summaries);
@@ -42,8 +49,10 @@ struct row_plan {
     return plan;
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE const channel_plan& channel(stage which) const {
-    return which == stage::raw && !raw_is_processed ? raw : processed;
+  [[nodiscard]] LOGITKIT_DEVICE bool has_own_raw_channel(stage which) const { return which == stage::raw && !raw_is_processed; }
+
+  [[nodiscard]] LOGITKIT_DEVICE channel_plan channel(stage which) const {
+    return has_own_raw_channel(which) ? raw : processed;
   }
 
   /// Whether a stage holds every token above -inf of its channel.
@@ -67,24 +76,34 @@ struct row_plan {
   }
 
   LOGITKIT_DEVICE void choose_channels(const row_job& job, bool has_summaries) {
-    const auto is_totalled_whole = [&](stage which) {
-      return job.totalled.has(which) && is_whole(job, which);
-    };
+    stage_set summarised;
+#pragma unroll
+    for (int index = 0; index <= static_cast<int>(stage::final); ++index) {
+      const auto which = static_cast<stage>(index);
+      if (!job.totalled.has(which)) continue;
+      if (has_summaries && is_whole(job, which) && !(which == stage::final && job.exports_kept_set())) {
+        summarised.add(which);
+      } else {
+        surveyed.add(which);
+      }
+    }
     const bool filters = job.drawn != nullptr || (job.reported.has(stage::final) && asked.has_top_p());
-    processed.sums =
-        has_summaries && (is_totalled_whole(stage::tempered) || is_totalled_whole(stage::final) ||
-                          (filters && asked.needs_row_mass()));
+    processed.sums = summarised.has(stage::tempered) || summarised.has(stage::final) || (has_summaries && filters && asked.needs_row_mass());
     raw_is_processed = processed.sums && asked.temperature == 1.0F && !job.has_processors();
-    raw.sums = has_summaries && job.totalled.has(stage::raw) && !raw_is_processed;
+    raw.sums = summarised.has(stage::raw) && !raw_is_processed;
 
-    const bool whole = is_whole(job, job.stats.of) && job.reported.has(job.stats.of);
-    const bool moments = whole && has_summaries && job.stats.entropy != nullptr;
-    const bool counts_larger = whole && job.stats.rank != nullptr && job.targets.tokens != nullptr;
-    const bool of_raw = job.stats.of == stage::raw && !raw_is_processed;
-    raw.moments = moments && of_raw;
-    raw.counts_larger = counts_larger && of_raw;
-    processed.moments = moments && !of_raw;
-    processed.counts_larger = counts_larger && !of_raw;
+    const stage described = job.stats.of;
+    const bool moments = summarised.has(described) && job.stats.entropy != nullptr;
+    const bool counts_larger = job.stats.rank != nullptr && job.targets.tokens != nullptr && job.reported.has(described) && is_whole(job, described);
+    const bool of_raw = has_own_raw_channel(described);
+    raw = {raw.sums, moments && of_raw, counts_larger && of_raw};
+    processed = {processed.sums, moments && !of_raw, counts_larger && !of_raw};
+    totals_summaries = !summarised.is_empty() || counts_larger;
+
+    const int sums = (raw.sums ? 1 : 0) + (processed.sums ? 1 : 0);
+    style = static_cast<pass_style>(sums);
+    if (moments || counts_larger) style = sums == 1 ? pass_style::one_sum_in_detail : pass_style::any;
+    if (job.has_processors()) style = pass_style::any;
   }
 };
 

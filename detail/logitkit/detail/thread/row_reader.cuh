@@ -11,6 +11,9 @@ template <logit_type T, class Functor, int Items>
 class row_reader {
   using loader_t = slice_loader<T, Items>;
 
+  // One-byte logits usually come with a scale.
+  static constexpr bool always_scales = sizeof(T) == 1;
+
  public:
   using fetched = loader_t::fetched;
 
@@ -22,7 +25,7 @@ class row_reader {
   /// Apart from the constructor, so that fetching need not wait for the row's parameters.
   LOGITKIT_DEVICE void set_scale(float scale) {
     scale_ = scale;
-    plain_span_ = scale == 1.0F && !takes_logs_ ? loader_.aligned_span() : 0;
+    plain_span_ = (always_scales || scale == 1.0F) && !takes_logs_ ? loader_.aligned_span() : 0;
   }
 
   /// Null for raw values.
@@ -36,22 +39,34 @@ class row_reader {
     return moved;
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE const T* row() const { return loader_.row(); }
+  [[nodiscard]] LOGITKIT_DEVICE const loader_t& loader() const { return loader_; }
   [[nodiscard]] LOGITKIT_DEVICE int end() const { return end_; }
-  [[nodiscard]] LOGITKIT_DEVICE fetched fetch(int first, int ahead = 0) const {
-    return loader_.fetch(first, ahead);
+
+  /// Whether a slice takes more than `unpack_simple`, or is past the end in a group that is not.
+  [[nodiscard]] LOGITKIT_DEVICE bool is_awkward(int first) const {
+    const bool is_simple = loader_.has_vectors(first) && !takes_logs_ && (always_scales || scale_ == 1.0F);
+    return !is_simple && (first < end_ || (first & -group_tokens) < end_);
   }
-  LOGITKIT_DEVICE void prefetch(int first) const { loader_.prefetch(first); }
+
+  /// For vectors that are aligned or realigned.
+  [[nodiscard]] LOGITKIT_DEVICE slice<Items> unpack_simple(const fetched& raw, int first) const {
+    slice<Items> out{first, {}};
+    loader_t::widen_aligned(raw, out);
+    out.transform([&](float x, int token) {
+      return (*functor_)(always_scales ? ieee::multiply(x, scale_) : x, row_, min(token, end_ - 1));
+    });
+    return out;
+  }
 
   [[nodiscard]] LOGITKIT_DEVICE slice<Items> unpack_raw(const fetched& raw, int first) const {
     slice<Items> out{first, {}};
-    if (static_cast<u32>(first) < plain_span_) {
-      loader_t::widen_aligned(raw, out);
-      out.transform([&](float x, int token) { return (*functor_)(x, row_, token); });
+    if (static_cast<u32>(first) < plain_span_) [[likely]] {
+      out = unpack_simple(raw, first);
     } else if (first < end_) {
       loader_.widen(raw, end_, out);
       out.transform([&](float x, int /*token*/) { return ieee::multiply(x, scale_); });
-      if (takes_logs_) out.transform_in_turns([](float x, int /*token*/) { return log_of_probability(x); });
+      if (takes_logs_) [[unlikely]] {
+ out.transform_in_turns([](float x, int /*token*/) { return log_of_probability(x); });}
       out.transform([&](float x, int token) { return (*functor_)(x, row_, min(token, end_ - 1)); });
       if (first + Items > end_)
         out.transform([&](float x, int token) { return token < end_ ? x : -ieee::infinity; });
@@ -71,7 +86,7 @@ class row_reader {
     return out;
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE slice<Items> load(int first) const { return unpack(fetch(first), first); }
+  [[nodiscard]] LOGITKIT_DEVICE slice<Items> load(int first) const { return unpack(loader_.fetch(first), first); }
 
   /// Any token of the row.
   [[nodiscard]] LOGITKIT_DEVICE float anywhere(int token) const {

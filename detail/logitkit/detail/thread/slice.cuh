@@ -96,6 +96,11 @@ struct slice {
     return ~outside;
   }
 
+  /// How many values are from `low` up.
+  [[nodiscard]] LOGITKIT_DEVICE float count_from(float low) const {
+    return subtree<0, Items>([&](int i) { return ieee::one_if_at_least(values[i], low); }, [](float a, float b) { return a + b; });
+  }
+
   /// The masses of the values from `low` up, added up.
   [[nodiscard]] LOGITKIT_DEVICE u64 mass_from(float low, const weigher& weights) const {
     u64 sum = 0;

@@ -39,14 +39,18 @@ class slice_loader {
     return first;
   }
 
-  /// Slices that start below this can take `widen_aligned`.
+  [[nodiscard]] LOGITKIT_DEVICE bool is_skewed() const { return skew_ != 0; }
+
+  /// Slices that start below this need no `realign`.
   [[nodiscard]] LOGITKIT_DEVICE u32 aligned_span() const { return skew_ == 0 ? vector_span_ : 0; }
 
-  /// The slice that starts at `first + ahead`. A constant `ahead` costs no arithmetic.
-  [[nodiscard]] LOGITKIT_DEVICE fetched fetch(int first, int ahead = 0) const {
+  [[nodiscard]] LOGITKIT_DEVICE bool has_vectors(int first) const { return static_cast<u32>(first - overhang_) < vector_span_; }
+
+  /// The slice that starts at `first + ahead`, or zeros. A constant `ahead` costs no arithmetic.
+  [[nodiscard]] LOGITKIT_DEVICE fetched fetch(int first, int ahead = 0, bool wanted = true) const {
     fetched raw{};
     const uint4* under = vectors_under(first) + (ahead / Items * vectors);
-    if (has_vectors(first + ahead)) {
+    if (wanted && has_vectors(first + ahead)) {
 #pragma unroll
       for (int i = 0; i < vectors; ++i) raw.data[i] = __ldg(under + i);
     }
@@ -57,6 +61,17 @@ class slice_loader {
     if (has_vectors(first)) asm volatile("prefetch.global.L2 [%0];" ::"l"(vectors_under(first)));
   }
 
+  /// Moves a skewed slice to the start of its vectors.
+  LOGITKIT_DEVICE void realign(fetched& raw, int first) const {
+    u32 packed[words] = {};
+    put(packed, raw);
+    // Fetched late to spare registers: it is the next lane's first vector, so it is in the cache.
+    put(packed, vectors, has_vectors(first) ? __ldg(vectors_under(first) + vectors) : uint4{});
+    shift_down(packed, skew_);
+#pragma unroll
+    for (int i = 0; i < vectors; ++i) raw.data[i] = {packed[4 * i], packed[(4 * i) + 1], packed[(4 * i) + 2], packed[(4 * i) + 3]};
+  }
+
   LOGITKIT_DEVICE static void widen_aligned(const fetched& raw, slice<Items>& out) {
     u32 packed[words] = {};
     put(packed, raw);
@@ -64,28 +79,18 @@ class slice_loader {
   }
 
   /// For a slice that starts before `end`. From there on it repeats the last element.
-  LOGITKIT_DEVICE void widen(const fetched& raw, int end, slice<Items>& out) const {
-    if (!has_vectors(out.first)) {
+  LOGITKIT_DEVICE void widen(fetched raw, int end, slice<Items>& out) const {
+    if (!has_vectors(out.first)) [[unlikely]] {
       out.transform_in_turns([&](float /*old*/, int token) { return at(min(token, end - 1)); });
       return;
     }
-    u32 packed[words] = {};
-    put(packed, raw);
-    if (skew_ != 0) {
-      // Fetched late to spare registers: it is the next lane's first vector, so it is in the cache.
-      put(packed, vectors, __ldg(vectors_under(out.first) + vectors));
-      shift_down(packed, skew_);
-    }
-    widen_words(packed, out);
+    if (is_skewed()) realign(raw, out.first);
+    widen_aligned(raw, out);
   }
 
   [[nodiscard]] LOGITKIT_DEVICE float at(int token) const { return dtype_traits<T>::widen(row()[token]); }
 
  private:
-  [[nodiscard]] LOGITKIT_DEVICE bool has_vectors(int first) const {
-    return static_cast<u32>(first - overhang_) < vector_span_;
-  }
-
   [[nodiscard]] LOGITKIT_DEVICE const uint4* vectors_under(int first) const {
     return reinterpret_cast<const uint4*>(
         aligned_ + (std::int64_t{first} * item_bytes));  // NOLINT(performance-no-int-to-ptr)
