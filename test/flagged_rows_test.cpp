@@ -80,7 +80,9 @@ report ask(const sampler& subject, const three_rows& rows, const query& asked) {
 bool holds_placeholders(const report& got, field which, entry call) {
   const std::vector<float> floats = got.row<float>(which, flagged);
   const std::vector<std::int32_t> integers = got.row<std::int32_t>(which, flagged);
-  const auto all_are = [&](std::int32_t value) { return integers == std::vector(integers.size(), value); };
+  const auto all_are = [&](std::int32_t value) {
+    return std::ranges::count(integers, value) == std::ssize(integers);
+  };
   if (which == field::rank || which == field::mask || which == field::size) return all_are(0);
   if (which == field::top_ids) return all_are(-1);
   if (which == field::cutoff) return floats.front() == inf && integers.back() == -1;

@@ -41,7 +41,7 @@ TEST_ON_BOTH("A lone token has probability exactly 1 and log-prob exactly 0", "[
     expect_outputs(where, input, {.which = entry::softmax, .values = {type}},
                    {{field::values, exactly({1, 0})}});
     expect_outputs(where, input, {.which = entry::log_softmax, .values = {type}},
-                   {{field::values, exactly({0, -inf})}});
+                   {{field::values, exactly({0, log_of_zero})}});
   }
   for (const entry which : {entry::sample, entry::score}) {
     expect_outputs(where, input, {.which = which},
@@ -62,7 +62,7 @@ TEST_ON_BOTH("A uniform row has the logarithm of its length as entropy", "[cases
 }
 
 TEST_ON_BOTH("A token at -inf adds nothing to the entropy", "[cases][queries]") {
-  expect_distribution(where, {{2, -inf, 2, 2}}, {-1.098612, -inf, -1.098612}, 1.098612);
+  expect_distribution(where, {{2, -inf, 2, 2}}, {-1.098612, log_of_zero, -1.098612}, 1.098612);
 }
 
 TEST_ON_BOTH("A long tail is not lost beside a large first term", "[cases][queries]") {
@@ -86,40 +86,42 @@ TEST_ON_BOTH("The bias is added before the temperature divides", "[cases][querie
 
 TEST_ON_BOTH("Min-p masks the processed logits", "[cases][queries]") {
   for (const dense_type type : all_dense_types)
-    expect_processed(where, {{0, -5}, {.min_p = 0.5F}}, type, {0, -inf});
+    expect_processed(where, {{0, -5}, {.min_p = 0.5F}}, type, {0, log_of_zero});
 }
 
 TEST_ON_BOTH("A mask is applied after widening", "[cases][queries]") {
   // -inf in e4m3 would saturate to this, and tie with the last token.
   const logit_row logits{448, -448};
-  expect_distribution(where, {logits, {}, {.bias = {{-inf, 0}}}}, {-inf, 0}, 0);
+  expect_distribution(where, {logits, {}, {.bias = {{-inf, 0}}}}, {log_of_zero, 0}, 0);
   expect_outputs(where, {.logits = logits, .targets = {.tokens = {0}, .mask = {0b10}}},
                  {.which = entry::score, .of = stage::final},
-                 {{field::final_logprob, exactly({-inf})},
+                 {{field::final_logprob, exactly({log_of_zero})},
                   {field::entropy, near({0})},
                   {field::log_sum_exp, near({-448})}});
 }
 
 TEST_ON_BOTH("Probabilities need not sum to 1", "[cases][queries]") {
   const known_input input{{4, 0, 2, 1, 1}, {.top_p = 0.7F}, {input_kind::probabilities}};
-  expect_distribution(where, input, {std::log(2.0 / 3), -inf, std::log(1.0 / 3), -inf}, 0.636514);
+  expect_distribution(where, input, {std::log(2.0 / 3), log_of_zero, std::log(1.0 / 3), log_of_zero},
+                      0.636514);
 }
 
 TEST_ON_BOTH("Processed logits are shifted only if the largest would overflow", "[cases][queries]") {
   const known_input input{{64, 56, -64}, {.temperature = 0x1p-10F}};
   expect_processed(where, input, dense_type::f32, {65'536, 57'344, -65'536});
-  expect_processed(where, input, dense_type::f16, {0, -8192, -inf});
+  expect_processed(where, input, dense_type::f16, {0, -8192, log_of_zero});
   expect_processed(where, {{-64, -80}, input.params}, dense_type::f16, {0, -16'384});
-  expect_processed(where, {{64, 56}, {.temperature = 0x1p-149F}}, dense_type::f32, {0, -inf});
-  expect_processed(where, {{56, 64, 64}, {.temperature = 0}}, dense_type::f16, {-inf, 64, -inf});
+  expect_processed(where, {{64, 56}, {.temperature = 0x1p-149F}}, dense_type::f32, {0, log_of_zero});
+  expect_processed(where, {{56, 64, 64}, {.temperature = 0}}, dense_type::f16,
+                   {log_of_zero, 64, log_of_zero});
 }
 
 TEST_ON_BOTH("Padding gets 0 among probabilities and -inf otherwise", "[cases][queries]") {
   const dense_request padded{.padding = 5, .extra_columns = 3};
   expect_outputs(where, {{2}}, {.which = entry::softmax, .values = padded, .processed = padded},
-                 {{field::values, exactly({1, 0})}, {field::processed, exactly({2, -inf})}});
+                 {{field::values, exactly({1, 0})}, {field::processed, exactly({2, log_of_zero})}});
   expect_outputs(where, {{2}}, {.which = entry::log_softmax, .values = padded},
-                 {{field::values, exactly({0, -inf})}});
+                 {{field::values, exactly({0, log_of_zero})}});
 }
 
 }  // namespace logitkit::test

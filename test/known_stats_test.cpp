@@ -40,7 +40,7 @@ TEST_ON_BOTH("Each stage has its own ranking and normaliser", "[cases][queries]"
   expect_outputs(where, biased_row(0), {.of = stage::final, .n = 4},
                  {{field::log_sum_exp, near({final_sum})},
                   {field::top_ids, exactly({0, 1, -1})},
-                  {field::top_values, near({2.5 - final_sum, 1.5 - final_sum, -inf})},
+                  {field::top_values, near({2.5 - final_sum, 1.5 - final_sum, log_of_zero})},
                   {field::mask, exactly({0b11})},
                   {field::size, exactly({2})},
                   {field::cutoff, exactly({3, 1})}});
@@ -49,7 +49,7 @@ TEST_ON_BOTH("Each stage has its own ranking and normaliser", "[cases][queries]"
 TEST_ON_BOTH("A token that is not kept ranks after all that are", "[cases][queries]") {
   for (const std::int32_t token : {2, 3, 4}) {
     expect_outputs(where, biased_row(token), scoring(stage::final),
-                   {{field::final_logprob, exactly({-inf})}, {field::rank, exactly({3})}});
+                   {{field::final_logprob, exactly({log_of_zero})}, {field::rank, exactly({3})}});
   }
 }
 
@@ -59,7 +59,7 @@ TEST_ON_BOTH("A greedy row holds one token after its raw stage", "[cases][querie
   for (const stage of : {stage::tempered, stage::final}) {
     expect_outputs(where, input, scoring(of),
                    {{field::raw_logprob, near({std::log(0.5)})},
-                    {field::tempered_logprob, exactly({-inf})},
+                    {field::tempered_logprob, exactly({log_of_zero})},
                     {field::rank, exactly({2})},
                     {field::entropy, exactly({0})},
                     {field::log_sum_exp, near({3})},
@@ -84,15 +84,16 @@ TEST_ON_BOTH("A given kept set replaces the filters", "[cases][queries]") {
   expect_outputs(where, cut, scoring(stage::final), {{field::final_logprob, near({1.5 - tempered_sum})}});
   cut.params.temperature = 0;
   expect_outputs(where, cut, scoring(stage::final),
-                 {{field::tempered_logprob, exactly({-inf})},
+                 {{field::tempered_logprob, exactly({log_of_zero})},
                   {field::final_logprob, near({-std::log(std::exp(2) + 2)})}});
 }
 
 TEST_ON_BOTH("Top-k sorts by biased value and then by id", "[cases][queries]") {
   known_input input = biased_row(0);
   input.params.scale = 2;
-  expect_outputs(where, input, {.which = entry::top_k, .n = 7},
-                 {{field::top_ids, exactly({0, 1, 3, -1})}, {field::top_values, exactly({6, 6, 6, -inf})}});
+  expect_outputs(
+      where, input, {.which = entry::top_k, .n = 7},
+      {{field::top_ids, exactly({0, 1, 3, -1})}, {field::top_values, exactly({6, 6, 6, log_of_zero})}});
 
   std::vector<double> lowest_ids(max_top_n);
   std::iota(lowest_ids.begin(), lowest_ids.end(), 0);

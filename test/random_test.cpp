@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/cuda.hpp"
 #include "support/describe.hpp"
 #include "support/frequencies.hpp"
 #include "support/generate.hpp"
+#include "support/seeding.hpp"
 #include "support/test_on_both.hpp"
 
 namespace logitkit::test {
@@ -24,13 +24,6 @@ double dependence_sigmas(const std::vector<std::int32_t>& first, const std::vect
   for (std::size_t pair = 0; pair < first.size(); ++pair)
     ++counts.at((first[pair] * few_tokens) + second[pair]);
   return chi_square_sigmas(counts, std::vector(counts.size(), 1.0 / static_cast<double>(counts.size())));
-}
-
-template <class Seeds>
-std::vector<random_state> seeded_states(std::size_t count, Seeds seeds) {
-  const guarded_array states(backend::gpu, "the random states", count * sizeof(random_state));
-  throw_if_failed(seed(states.as<random_state>(), static_cast<std::int64_t>(count), seeds, nullptr), "seed");
-  return states.read<random_state>();
 }
 
 }  // namespace
@@ -167,7 +160,7 @@ TEST_ON_BOTH("A request's draws follow its seed, not its slot", "[random][cases]
   }
 }
 
-TEST_CASE("One seed gives each request its own stream", "[random][gpu][sanitize]") {
+TEST_CASE("One seed gives each request its own stream", "[random][gpu]") {
   require_gpu();
   constexpr std::uint64_t wide_seed = 0xFEDC'BA98'7654'3210;
   for (const std::size_t count : {1, 257, 70'001}) {
@@ -178,7 +171,7 @@ TEST_CASE("One seed gives each request its own stream", "[random][gpu][sanitize]
   }
 }
 
-TEST_CASE("A seed per request gives each stream 0", "[random][gpu][sanitize]") {
+TEST_CASE("A seed per request gives each stream 0", "[random][gpu]") {
   require_gpu();
   dice random(2);
   std::vector<std::uint64_t> seeds(1001);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "support/routes.hpp"
+#include "support/seeding.hpp"
 
 namespace logitkit::test {
 namespace {
@@ -186,11 +187,16 @@ TEST_CASE("Each call is clean without clusters", "[sanitize][gpu]") {
   check_queries(retuned("bf16 without clusters"), ragged, queries);
 }
 
-TEST_CASE("Each call is clean when most blocks have no tokens", "[sanitize][gpu]") {
+TEST_CASE("Seeding is clean, and so is each call when most blocks have no tokens", "[sanitize][gpu]") {
   trial made = trial_of_routes(bf16(), 3, {.vocab = 70, .offset = 1});
   // Greedy, plain, min-p, top-k with top-p, top-p alone, and flagged.
   made.place(each_call({8})).rows = {0, 1, 3, 4, 17, 20};
   check_within_budget(made);
+
+  guarded_array seeds(backend::gpu, "the seeds", 2 * sizeof(std::uint64_t), 0);
+  seeds.write<std::uint64_t>({5, 6});
+  CHECK(seeded_states(2, seed_per_request{seeds.as<std::uint64_t>()}, 0).back() == random_state{.seed = 6});
+  CHECK(seeded_states(257, shared_seed{5}, 0).back() == random_state{.seed = 5, .stream = 256});
 }
 
 }  // namespace logitkit::test

@@ -13,7 +13,7 @@ struct narrow_blocks {
 struct wide_blocks : default_policy<float> {
   static constexpr int block_threads = 1024;
   static constexpr int items_per_thread = 4;
-  static constexpr int loads_per_thread = 3;
+  static constexpr int loads_per_thread = 2;
 };
 
 }  // namespace

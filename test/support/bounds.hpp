@@ -3,9 +3,12 @@
 
 #include <logitkit/reference.hpp>
 
+#include <limits>
 #include <string>
 
 namespace logitkit::test {
+
+inline constexpr double log_of_zero = -std::numeric_limits<double>::infinity();
 
 class bounds {
  public:

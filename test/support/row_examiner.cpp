@@ -145,7 +145,8 @@ class row_examiner::inspection {
     const ranked_softmax& source = at(of_);
     sightings* const seen = earlier(quantity::log_prob, of_);
     const auto check_place = [&](float value, std::int32_t id) {
-      if (id < 0) return check_value(value, bounds::exactly(is_flagged_ ? not_a_number : -inf));
+      if (id < 0)
+        return check_value(value, bounds::exactly(is_flagged_ ? double{not_a_number} : log_of_zero));
       if (asked_.which == entry::top_k) return check_value(value, bounds::exactly(source.logit(id)));
       return check_value(value, bounds::of_log_prob(source.log_prob(id)), seen, id);
     };

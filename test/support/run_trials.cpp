@@ -134,6 +134,7 @@ class draw_runner {
 
 void run_trial(const trial& plan, failure_log& log) {
   std::vector<judge> judges;
+  judges.reserve(plan.rows.size());
   for (std::int64_t slot = 0; slot < std::ssize(plan.rows); ++slot) {
     judges.emplace_back(plan.subject.expected(plan.rows[slot].logits, plan.params[slot], slot, plan.form));
   }
