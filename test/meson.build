@@ -5,7 +5,7 @@ foreach name, build : {
   'fast_math': {'sources': ['builds/fast_math.cu'], 'args': gencode_args + ['--use_fast_math']},
   'without_clusters': {
     'sources': ['builds/without_clusters.cu'],
-    'args': ['-gencode=arch=compute_80,code=compute_80'],
+    'args': ['-gencode=arch=compute_80,code=[compute_80,sm_90]'],
   },
 }
   builds += static_library(name, build['sources'], cuda_args: build['args'], dependencies: logitkit_headers_dep)

@@ -10,7 +10,7 @@ struct launch_options {
   /// what the device allows, which is 1 without thread-block clusters.
   int blocks_per_row = 0;
   /// A limit on the shared memory that a block spends on summaries of its part of the row; 0 for none. Past
-  /// the limit summaries get coarser, and the row is read more often.
+  /// the limit it keeps none, and reads its part again whenever it needs it.
   int max_summary_bytes = 0;
 };
 

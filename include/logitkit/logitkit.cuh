@@ -22,9 +22,7 @@ result sample(logits_view<T> logits, const sampling_params& params, const random
                               .drawn = outputs.tokens,
                               .stats = outputs.stats}
                           .with_stages();
-  const bool is_lean = job.reported.is_empty() && !job.has_processors() && logits.kind == input_kind::logits;
-  return is_lean ? launch<kernel_kind::draw>(logits, job, options, stream)
-                 : launch<kernel_kind::full>(logits, job, options, stream);
+  return launch_first_of<kernel_kind::draw, kernel_kind::draw_with_stats>(logits, job, options, stream);
 }
 
 template <logit_type T, class Options>
@@ -37,11 +35,12 @@ result score(logits_view<T> logits, const sampling_params& params, const score_t
           .with_stages();
   // A kernel applies a mask to everything but the raw stage, so the tempered one takes a launch without it.
   if (targets.kept_mask != nullptr && job.reported.has(stage::tempered)) {
-    if (const result unmasked = launch_without_draw(logits, job.split_off_tempered(), options, stream);
+    if (const result unmasked =
+            launch_first_of<kernel_kind::score>(logits, job.split_off_tempered(), options, stream);
         !unmasked)
       return unmasked;
   }
-  return launch_without_draw(logits, job, options, stream);
+  return launch_first_of<kernel_kind::score>(logits, job, options, stream);
 }
 
 template <logit_type T, class Options>
@@ -55,7 +54,7 @@ result top_k(logits_view<T> logits, const top_k_params& params, const top_k_outp
               .stats = {.of = stage::tempered, .top = {params.k, outputs.ids, outputs.values}},
               .top_holds_logits = true}
           .with_stages();
-  return launch<kernel_kind::full>(logits, job, options, stream);
+  return launch_first_of<kernel_kind::draw_with_stats>(logits, job, options, stream);
 }
 
 template <logit_type T, class Options>

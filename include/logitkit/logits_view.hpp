@@ -11,7 +11,7 @@ inline constexpr std::int64_t max_vocab = std::int64_t{1} << 22U;
 inline constexpr std::int64_t max_rows = INT32_MAX;
 
 /// Probabilities need not sum to 1. After the scale, each becomes a logit by its fp32 logarithm: 0 is -inf,
-/// and a negative one flags its row as NaN does.
+/// and a negative one flags its row as NaN does. Two that are too close for those logarithms to differ tie.
 enum class input_kind : std::uint8_t { logits, probabilities };
 
 /// `rows` rows of `vocab` logits, each `stride` elements after the last. Columns from `vocab` to `stride` are

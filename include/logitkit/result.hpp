@@ -7,7 +7,7 @@
 
 namespace logitkit {
 
-/// The outcome of enqueueing a call. After a failure nothing has been launched.
+/// The outcome of enqueueing a call. After a refused argument nothing has been launched.
 class [[nodiscard]] result {
  public:
   constexpr result() noexcept = default;
@@ -41,7 +41,7 @@ class [[nodiscard]] result {
 /// are not affected. Where several apply, the first in this list is reported.
 enum class row_status : std::uint8_t {
   ok = 0,
-  bad_parameter = 1,    ///< A device array holds a value outside its range.
+  bad_parameter = 1,    ///< A device array holds a bad parameter, token id or cutoff.
   bad_logit = 2,        ///< A logit is NaN or +inf, or a probability is negative.
   bad_bias = 3,         ///< The bias makes a logit NaN or +inf.
   nothing_to_draw = 4,  ///< Every logit is -inf after the bias, or none is in the given kept set.

@@ -24,9 +24,10 @@ static result launch(logits_view<T> logits, const row_job& job, const custom_ker
   kernel_limits limits;
   if (const cudaError_t error = launcher.find_limits(limits); error != cudaSuccess)
     return result::from_cuda(error);
-  const launch_plan plan = plan_launch(
-      {logits.rows, static_cast<int>(logits.vocab), sizeof(T), job.planes(), 2 * Policy::block_threads * Policy::items_per_thread / group_tokens, Kind == kernel_kind::measure && job.is_dense()},
-      limits, kernel.launch);
+  const launch_plan plan = plan_launch({logits.rows, static_cast<int>(logits.vocab), sizeof(T), job.planes(),
+                                        2 * Policy::block_threads * Policy::items_per_thread / group_tokens,
+                                        job.is_dense(), Kind == kernel_kind::softmax},
+                                       limits, kernel.launch);
   return result::from_cuda(
       launcher.launch(logits.rows, plan, limits, {logits, plan.shape, job, kernel.functor}, stream));
 }
@@ -37,9 +38,15 @@ static result launch(logits_view<T> logits, const row_job& job, const launch_opt
   return launch<Kind>(logits, job, custom_kernel<default_policy<T>>{.launch = options}, stream);
 }
 
-template <class T, class Options>
-result launch_without_draw(logits_view<T> logits, const row_job& job, const Options& options, cudaStream_t stream) noexcept {
-  return job.may_search(logits.vocab) ? launch<kernel_kind::full>(logits, job, options, stream) : launch<kernel_kind::measure>(logits, job, options, stream);
+/// Launches the first of these kernels that has the features that the job needs, or else the full one.
+template <kernel_kind... Kinds, class T, class Options>
+result launch_first_of(logits_view<T> logits, const row_job& job, const Options& options,
+                       cudaStream_t stream) noexcept {
+  const u32 needed = job.features(logits.vocab, logits.kind);
+  result outcome;
+  const bool launched =
+      ((has(Kinds, needed) && (outcome = launch<Kinds>(logits, job, options, stream), true)) || ...);
+  return launched ? outcome : launch<kernel_kind::full>(logits, job, options, stream);
 }
 
 template <class T, class Options>
@@ -53,7 +60,7 @@ result launch_softmax(logits_view<T> logits, const sampling_params& params, cons
                               .values = outputs.values,
                               .logits = outputs.logits}
                           .with_stages();
-  return launch_without_draw(logits, job, options, stream);
+  return launch_first_of<kernel_kind::softmax, kernel_kind::filtered_softmax>(logits, job, options, stream);
 }
 
 }  // namespace logitkit::detail

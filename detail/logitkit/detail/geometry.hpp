@@ -28,10 +28,11 @@ struct summary_planes {
 /// Each block of a row's team takes one contiguous part of the row. In shared memory, after the block's fixed
 /// storage, come the part's summaries and the team's inbox.
 struct part_shape {
-  int groups = 0;  ///< In every part but the last ones, which may be short or empty.
-  int plane_length =
-      0;  ///< `groups` rounded up to what a block visits at once, or 0 if shared memory is too small for summaries.
+  int groups = 0;        ///< In every part but the last ones, which may be short or empty.
+  int plane_length = 0;  ///< `groups` rounded up to what a block visits at once, or 0 if shared memory is too
+                         ///< small for summaries.
   summary_planes planes;
+  int rows_at_once = 0;  ///< About how many the device works on, or 0 if that is not known.
 
   [[nodiscard]] constexpr int summary_bytes() const {
     return planes.count * plane_length * static_cast<int>(sizeof(float));

@@ -13,7 +13,8 @@ namespace logitkit::detail {
 /// A grid with a row's team along y.
 class team_config {
  public:
-  team_config(std::int64_t rows, int team, int threads, int shared_bytes, cudaStream_t stream) {
+  team_config(std::int64_t rows, int team, int threads, int shared_bytes, cudaStream_t stream,
+              bool has_clusters = true) {
     cluster_.id = cudaLaunchAttributeClusterDimension;
     cluster_.val.clusterDim = {1, static_cast<unsigned>(team), 1};
     config_.gridDim = {static_cast<unsigned>(rows), static_cast<unsigned>(team)};
@@ -21,7 +22,7 @@ class team_config {
     config_.dynamicSmemBytes = shared_bytes;
     config_.stream = stream;
     config_.attrs = &cluster_;
-    config_.numAttrs = team > 1 ? 1 : 0;
+    config_.numAttrs = has_clusters ? 1 : 0;
   }
   team_config(const team_config&) = delete;
   team_config& operator=(const team_config&) = delete;
@@ -62,13 +63,12 @@ class team_launcher {
     if (plan.shared_bytes > portable_shared || plan.team > portable_team) {
       if (const cudaError_t error = opt_in(limits); error != cudaSuccess) return error;
     }
-    const team_config shape(rows, plan.team, threads_, plan.shared_bytes, stream);
+    const team_config shape(rows, plan.team, threads_, plan.shared_bytes, stream, plan.team > 1);
     return cudaLaunchKernelEx(&shape.get(), kernel_, arguments);
   }
 
  private:
   static constexpr int cached_devices = 64;
-  static constexpr int portable_team = 8;
   static constexpr int portable_shared = 47 << 10;
 
   // Always to the same values, so that threads cannot undo each other's.
@@ -96,7 +96,7 @@ class team_launcher {
           &limits.max_team, kernel_, &team_config(1, 1, threads_, limits.max_shared, nullptr).get());
     }
     limits.max_team = std::clamp(limits.max_team, 1, max_blocks_per_row);
-    for (int team = 2; team <= limits.max_team && error == cudaSuccess; ++team) {
+    for (int team = 1; team <= limits.max_team && error == cudaSuccess; ++team) {
       const team_config shape(1, team, threads_, fixed_shared_ + inbox_bytes(team), nullptr);
       error = cudaOccupancyMaxActiveClusters(&limits.resident_teams[team], kernel_, &shape.get());
     }

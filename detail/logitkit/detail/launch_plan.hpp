@@ -10,6 +10,8 @@
 
 namespace logitkit::detail {
 
+inline constexpr int portable_team = 8;
+
 /// What a device allows one kernel.
 struct kernel_limits {
   int fixed_shared = 0;  ///< Bytes that a block needs whatever the row.
@@ -30,6 +32,7 @@ struct workload {
   int item_bytes;
   summary_planes planes;
   int groups_at_once;
+  bool writes_rows;
   bool reads_twice;  ///< Every logit, whatever the parameters.
 };
 
@@ -41,7 +44,7 @@ constexpr int preferred_team(const workload& work, const kernel_limits& limits) 
   // Above this, fewer blocks fit on a multiprocessor.
   constexpr int max_summary_bytes = 72 << 10;
   // Above this, a part has left the cache before it is read again.
-  constexpr int max_cached_bytes = 64 << 10;
+  constexpr int max_cached_bytes = 32 << 10;
 
   const int row_bytes = work.vocab * work.item_bytes;
   // As large as still lets all rows run at once.
@@ -49,6 +52,10 @@ constexpr int preferred_team(const workload& work, const kernel_limits& limits) 
   while (team < limits.max_team && work.rows <= limits.resident_teams[team + 1] &&
          row_bytes >= min_part_bytes * (team + 1))
     ++team;
+  // Two large teams that share multiprocessors wait for each other, which only a long second pass makes up
+  // for.
+  if (!work.writes_rows && team > portable_team && 2 * work.rows > limits.resident_teams[limits.max_team])
+    team = portable_team;
   const int summary_bytes =
       ceil_div(work.vocab, group_tokens) * work.planes.count * static_cast<int>(sizeof(float));
   return std::max({team, ceil_div(summary_bytes, max_summary_bytes),
@@ -63,6 +70,7 @@ constexpr launch_plan plan_launch(const workload& work, const kernel_limits& lim
   const int groups = ceil_div(ceil_div(work.vocab, group_tokens), plan.team);
   plan.shape = {groups, ceil_div(groups, work.groups_at_once) * work.groups_at_once, work.planes};
 
+  plan.shape.rows_at_once = limits.resident_teams[plan.team];
   plan.shared_bytes = limits.fixed_shared + inbox_bytes(plan.team);
   int budget = limits.max_shared - plan.shared_bytes;
   if (options.max_summary_bytes > 0) budget = std::min(budget, options.max_summary_bytes);

@@ -1,7 +1,7 @@
 // One description for what any call asks of its rows, so that all calls share their kernels.
 #pragma once
 
-#include <logitkit/detail/geometry.hpp>
+#include <logitkit/detail/kernel_kind.hpp>
 #include <logitkit/params.hpp>
 #include <logitkit/random.hpp>
 #include <logitkit/score.hpp>
@@ -11,13 +11,6 @@
 #include <initializer_list>
 
 namespace logitkit::detail {
-
-/// Two lean kernels keep the commonest jobs from paying for the others in registers and instructions.
-enum class kernel_kind : std::uint8_t {
-  draw,   ///< Tokens alone, from logits without a bias.
-  measure,  ///< Any output, as long as it takes no draw and no search.
-  full,
-};
 
 class stage_set {
  public:
@@ -69,10 +62,18 @@ struct row_job {
     return params.bias.data != nullptr || targets.kept_mask != nullptr;
   }
 
-  /// Whether any row can need the shortlist or the search for a cutoff.
-  [[nodiscard]] constexpr bool may_search(std::int64_t vocab) const {
-    const bool may_filter = params.top_k.is_array() || (params.top_k[0] > 0 && params.top_k[0] < vocab) || params.top_p.is_array() || params.top_p[0] < 1;
-    return stats.top.n > 0 || (may_filter && reported.has(stage::final) && !is_given_kept_set());
+  /// The features that some row may need.
+  [[nodiscard]] constexpr u32 features(std::int64_t vocab, input_kind input) const {
+    const bool may_filter = params.top_k.is_array() || (params.top_k[0] > 0 && params.top_k[0] < vocab) ||
+                            params.top_p.is_array() || params.top_p[0] < 1;
+    const auto with = [](bool needed, u32 feature) { return needed ? feature : 0; };
+    return with(drawn != nullptr, feature::draw) |
+           with(may_filter && reported.has(stage::final), feature::search) |
+           with(!reported.is_empty() && !is_dense(), feature::stats) | with(stats.top.n > 0, feature::top_n) |
+           with(targets.tokens != nullptr, feature::score) | with(is_dense(), feature::dense) |
+           with(has_processors() || input != input_kind::logits || is_given_kept_set() ||
+                    exports_kept_set() || logits.data != nullptr,
+                feature::rest);
   }
 
   /// This job with `reported` and `totalled` filled in.

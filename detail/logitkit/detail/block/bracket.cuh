@@ -29,9 +29,9 @@ template <class Part>
 LOGITKIT_DEVICE rank_t floor_from_maxima(Part& part, row_scale scale, rank_t floor, measure by, u64 amount) {
   // The threads' peaks are at hand, but give a close floor only while most of them are below it.
   const bool of_groups =
-      by == measure::count && part.has_summaries() && amount * 4 > Part::threads * part.team().size();
+      by == measure::count && part.has_summaries() && amount * 4 > u64{Part::threads} * part.team().size();
   if (by == measure::count &&
-      amount > static_cast<u64>(max(Part::threads, part.max_groups()) * part.team().size()))
+      amount > static_cast<u64>(max(Part::threads, part.max_groups())) * part.team().size())
     return floor;
   bracket found{scale.down_to(floor), amount, 0};
 #pragma unroll 1

@@ -15,6 +15,9 @@ namespace logitkit::detail {
 /// What the row's tally holds of the tokens from a cutoff up.
 enum class tallied : std::uint8_t { nothing, histogram, cdf };
 
+/// What a caller knows of a window's tokens. It decides only how a search starts.
+enum class prospect : std::uint8_t { unknown, few, varied };
+
 /// For every thread. One object can make several searches, each within what the last one kept.
 template <class Part>
 class cutoff_search {
@@ -24,14 +27,14 @@ class cutoff_search {
   LOGITKIT_DEVICE cutoff_search(Part& part, row_scale scale, bool keep_ties)
       : part_(part), scale_(scale), keep_ties_(keep_ties), bins_(scale.down_to(keep_all), true) {}
 
-  /// The rank at which a window's tokens reach a quota, or its floor if they fall short. `likely_few` is a
-  /// hint that they fit on the shortlist. It tries to leave `wanted` in the tally.
-  LOGITKIT_DEVICE rank_t find(window inside, measure by, quota goal, bool likely_few, tallied wanted) {
+  /// The rank at which a window's tokens reach a quota, or its floor if they fall short. It tries to leave
+  /// `wanted` in the tally.
+  LOGITKIT_DEVICE rank_t find(window inside, measure by, quota goal, prospect hint, tallied wanted) {
     const rank_t floor = inside.floor;
     bool has_histogram = cuda::std::exchange(left_, tallied::nothing) == tallied::histogram;
     // Listing a crowd fails, but finds its extent, and costs less than a histogram whose lanes all collide.
-    bool crowded = !has_histogram && !likely_few && !inside.all_tied() && peaks_all_tie();
-    bool lists_next = likely_few || crowded;
+    bool crowded = !has_histogram && hint == prospect::unknown && !inside.all_tied() && peaks_all_tie();
+    bool lists_next = hint == prospect::few || crowded;
 #pragma unroll 1
     for (bool first_round = true; !inside.all_tied(); lists_next = !lists_next) {
       if (lists_next) {

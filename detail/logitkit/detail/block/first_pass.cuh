@@ -12,7 +12,8 @@ template <class Part>
 class first_pass {
   using slice_t = Part::slice_t;
   using tile_t = Part::tile_t;
-  static constexpr bool is_lean = Part::kind == kernel_kind::draw;
+  static constexpr bool has_report = Part::job_t::has_report;
+  static constexpr bool has_raw_channel = Part::job_t::has_stats;
 
  public:
   /// Starts the first loads, which need none of the row's parameters.
@@ -24,8 +25,9 @@ class first_pass {
     const summary_planes& planes = part_.planes();
     const pass_style style = plan.style;
     // In the common styles one channel has all the work, or both have just sums.
-    const bool of_raw = !is_lean && !plan.processed.sums;
-    const channel main{of_raw ? tempering::unit() : plan.by, offset_of(of_raw ? planes.raw_sums : summary_planes::sums)};
+    const bool of_raw = has_raw_channel && !plan.processed.sums;
+    const channel main{of_raw ? tempering::unit() : plan.by,
+                       offset_of(of_raw ? planes.raw_sums : summary_planes::sums)};
     const channel raw{tempering::unit(), offset_of(planes.raw_sums)};
     moments_ = offset_of(planes.moments);
     counted_from_ = counted_from;
@@ -33,14 +35,17 @@ class first_pass {
     writes_ = part_.has_summaries() && slice_t::starts_group();
 
     // Branches between slices would cost more than their work, so each common style gets a straight run.
-    for (int left = tile_t::left_for(part_.team().warp(), part_.reader().end() - part_.first_token(0)); left > 0; left -= tile_t::tokens) {
-      if ((!is_lean && style == pass_style::any) || !tile_.make_simple(part_.reader())) [[unlikely]] {
-        tile_.for_each_raw(part_.reader(), left, [&](slice_t& values) { keep_any(values, plan, has_processors); });
+    for (int left = tile_t::left_for(part_.team().warp(), part_.reader().end() - part_.first_token(0));
+         left > 0; left -= tile_t::tokens) {
+      if (Part::kind != kernel_kind::softmax && left > tile_t::tokens) tile_.prefetch_next(part_.reader());
+      if ((has_raw_channel && style == pass_style::any) || !tile_.make_simple(part_.reader())) [[unlikely]] {
+        tile_.for_each_raw(part_.reader(), left,
+                           [&](slice_t& values) { keep_any(values, plan, has_processors); });
       } else if (style == pass_style::maxima) {
         for_each_simple(left, [](const slice_t& /*values*/, float /*maximum*/) {});
-      } else if (is_lean || style == pass_style::one_sum) {
+      } else if (!has_report || style == pass_style::one_sum) {
         for_each_simple(left, [&](const slice_t& values, float maximum) { keep_sum(values, maximum, main); });
-      } else if (style == pass_style::two_sums) {
+      } else if (has_raw_channel && style == pass_style::two_sums) {
         for_each_simple(left, [&](const slice_t& values, float maximum) {
           keep_sum(values, maximum, main);
           keep_sum(values, maximum, raw);
@@ -70,7 +75,8 @@ class first_pass {
     tile_.for_each_simple(part_.reader(), left, [&](const slice_t& values) {
       // A whole group past the end needs no more than this: nothing reads the sums beside a maximum of -inf.
       const float own = values.max();
-      keep_rest(values, keep_max(values.first < part_.reader().end() ? own : -ieee::infinity, values.first, 0, peak_));
+      keep_rest(values, keep_max(values.first < part_.reader().end() ? own : -ieee::infinity, values.first, 0,
+                                 peak_));
       summary_ += tile_t::step / group_tokens;
     });
   }
@@ -79,9 +85,11 @@ class first_pass {
     const summary_planes& planes = part_.planes();
     float maximum = 0;
     // Without a plane of their own, the raw maxima are overwritten just below.
-    if (has_processors) maximum = keep_max(values.max(), values.first, offset_of(planes.raw_maxima), raw_peak_);
+    if (has_processors)
+      maximum = keep_max(values.max(), values.first, offset_of(planes.raw_maxima), raw_peak_);
     if (!has_processors) maximum = keep_max(values.max(), values.first, 0, peak_);
-    if (!is_lean) keep_planned(values, maximum, plan.raw, {tempering::unit(), offset_of(planes.raw_sums)});
+    if (has_raw_channel)
+      keep_planned(values, maximum, plan.raw, {tempering::unit(), offset_of(planes.raw_sums)});
     if (has_processors) {
       part_.reader().process(values);
       maximum = keep_max(values.max(), values.first, 0, peak_);
@@ -90,13 +98,14 @@ class first_pass {
     summary_ += tile_t::step / group_tokens;
   }
 
-  LOGITKIT_DEVICE void keep_planned(const slice_t& values, float maximum, channel_plan planned, channel into) {
-    if (!is_lean && planned.moments) {
+  LOGITKIT_DEVICE void keep_planned(const slice_t& values, float maximum, channel_plan planned,
+                                    channel into) {
+    if (has_report && planned.moments) {
       keep_moments(values, maximum, into);
     } else if (planned.sums) {
       keep_sum(values, maximum, into);
     }
-    if (!is_lean && planned.counts_larger) count(values);
+    if (planned.counts_larger) count(values);
   }
 
   LOGITKIT_DEVICE float keep_max(float own, int first, int offset, peak& highest) const {
@@ -119,8 +128,10 @@ class first_pass {
   }
 
   LOGITKIT_DEVICE void count(const slice_t& values) {
-    const float found = values.count_from(counted_from_);
-    counted_ += values.first < part_.reader().end() ? found : 0;
+    if constexpr (has(Part::kind, feature::score)) {
+      const float found = values.count_from(counted_from_);
+      counted_ += values.first < part_.reader().end() ? found : 0;
+    }
   }
 
   Part& part_;

@@ -98,7 +98,7 @@ struct search_memory : part_memory<Policy> {
 
 template <kernel_kind Kind, class Policy>
 using block_memory =
-    std::conditional_t<Kind == kernel_kind::measure, part_memory<Policy>, search_memory<Policy>>;
+    std::conditional_t<has(Kind, feature::search), search_memory<Policy>, part_memory<Policy>>;
 
 /// The start of dynamic shared memory. From sm_90 that address is made of a slow special register, and
 /// passing it through a shuffle stops the compiler from making it again before every access.

@@ -102,7 +102,7 @@ class proposals {
     u32 margin;
 
     LOGITKIT_DEVICE units(const nucleus& set, int vocab)
-        : per_weight(whole / to_weight(set.total)),
+        : per_weight(static_cast<float>(whole) / to_weight(set.total)),
           goal(of(to_weight(set.goal))),
           margin((whole >> 16U) + (vocab / Part::items) + (vocab / group_tokens)) {}
 
@@ -123,42 +123,27 @@ class proposals {
     return scale_.weights().weight(value_of(key_of_rank(token.rank)));
   }
 
-  // With `sparing`, only groups that hide much mass behind their maximum are read again.
-  [[nodiscard]] LOGITKIT_DEVICE verdicts judge(const nucleus& set, const units& unit, int first, u32 pending,
-                                               bool sparing) const {
-    const weigher weights = scale_.weights();
+  // One thread's share of the brackets of a batch of proposals.
+  struct brackets {
     // Cutoffs at the start of each proposal's group, so that one bound serves a whole slice.
     rank_t ahead_from[batch];
     u32 most_behind[batch];  // Of a group's mass, when its maximum is ahead.
-    u32 lowest = UINT32_MAX;
-#pragma unroll
-    for (int i = 0; i < batch; ++i) {
-      const rank_t rank = part_.memory().proposals[first + i].rank;
-      const u32 key =
-          (pending >> static_cast<u32>(first + i) & 1U) != 0 ? key_of_rank(rank) : infinity_key - 1;
-      ahead_from[i] = rank_of(key, (set.keep_ties ? 0 : token_of_rank(rank) & -group_tokens) - 1);
-      most_behind[i] = unit.of(weights.weight(value_of(key_of_rank(rank))) * (group_tokens - 1));
-      lowest = min(lowest, key);
-    }
+    u32 sums[2 * batch];     // The masses known to be ahead, then those that may be.
 
-    u32 sums[2 * batch] = {};
-    const auto needs_reading = [&](int group, float maximum) {
-      const bool matters = ieee::at_least(maximum, value_of(lowest));
-      if (!sparing || !matters) return matters;
-      const float heaviest = weights.weight(maximum);
-      const u32 hidden = unit.of(heaviest * (part_.group_sum(group) - 1.0F));
-      if (hidden >= units::whole / 256) return true;
-      const u32 whole_group = unit.of(heaviest) + hidden;
+    // Returns false, and adds nothing, if the group hides too much mass behind its maximum.
+    LOGITKIT_DEVICE bool add_summary(int first_token, float maximum, u32 heaviest, u32 hidden) {
+      if (hidden >= units::whole / 256) return false;
 #pragma unroll
       for (int i = 0; i < batch; ++i) {
-        const bool is_ahead = ieee::at_least(maximum, lowest_kept(ahead_from[i], part_.first_token(group)));
+        const bool is_ahead = ieee::at_least(maximum, lowest_kept(ahead_from[i], first_token));
         const u32 doubtful = min(hidden, most_behind[i]);
-        sums[i] += is_ahead ? whole_group - doubtful : 0;
+        sums[i] += is_ahead ? heaviest + hidden - doubtful : 0;
         sums[batch + i] += is_ahead ? doubtful : 0;
       }
-      return false;
-    };
-    part_.revisit(needs_reading, [&](const Part::slice_t& values) {
+      return true;
+    }
+
+    LOGITKIT_DEVICE void add_slice(const Part::slice_t& values, const weigher& weights, const units& unit) {
       float least[batch];
       float ahead[batch] = {};
 #pragma unroll
@@ -167,21 +152,49 @@ class proposals {
       for (const float x : values.values) {
         const float weight = weights.weight(x);
 #pragma unroll
-        for (int i = 0; i < batch; ++i) {
-          ahead[i] = fmaf(ieee::one_if_at_least(x, least[i]), weight, ahead[i]);
-        }
+        for (int i = 0; i < batch; ++i) ahead[i] = fmaf(ieee::one_if_at_least(x, least[i]), weight, ahead[i]);
       }
 #pragma unroll
       for (int i = 0; i < batch; ++i) sums[i] += unit.of(ahead[i]);
-    });
-
-    u32 own = 0;
-#pragma unroll
-    for (int i = 0; i < 2 * batch; ++i) {
-      const u32 sum = warp_sum(sums[i]);
-      if (lane_id() == i) own = sum;
     }
-    if (own != 0) atomicAdd(&part_.memory().count.ahead[lane_id()], own);
+
+    // For a whole warp.
+    LOGITKIT_DEVICE void add_to(u32* of_block) const {
+      u32 own = 0;
+#pragma unroll
+      for (int i = 0; i < 2 * batch; ++i) {
+        const u32 sum = warp_sum(sums[i]);
+        if (lane_id() == i) own = sum;
+      }
+      if (own != 0) atomicAdd(&of_block[lane_id()], own);
+    }
+  };
+
+  // With `sparing`, only groups that hide much mass behind their maximum are read again.
+  [[nodiscard]] LOGITKIT_DEVICE verdicts judge(const nucleus& set, const units& unit, int first, u32 pending,
+                                               bool sparing) const {
+    const weigher weights = scale_.weights();
+    brackets found{};
+    u32 lowest = UINT32_MAX;
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+      const rank_t rank = part_.memory().proposals[first + i].rank;
+      const u32 key =
+          (pending >> static_cast<u32>(first + i) & 1U) != 0 ? key_of_rank(rank) : infinity_key - 1;
+      found.ahead_from[i] = rank_of(key, (set.keep_ties ? 0 : token_of_rank(rank) & -group_tokens) - 1);
+      found.most_behind[i] = unit.of(weights.weight(value_of(key_of_rank(rank))) * (group_tokens - 1));
+      lowest = min(lowest, key);
+    }
+    const auto needs_reading = [&](int group, float maximum) {
+      const bool matters = ieee::at_least(maximum, value_of(lowest));
+      if (!sparing || !matters) return matters;
+      const float heaviest = weights.weight(maximum);
+      return !found.add_summary(part_.first_token(group), maximum, unit.of(heaviest),
+                                unit.of(heaviest * (part_.group_sum(group) - 1.0F)));
+    };
+    part_.revisit(needs_reading,
+                  [&](const Part::slice_t& values) { found.add_slice(values, weights, unit); });
+    found.add_to(part_.memory().count.ahead);
     return part_.team().from_first_warp([&] { return conclude(set, unit, first); });
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <logitkit/detail/block/memory.cuh>
+#include <logitkit/detail/thread/job_view.cuh>
 #include <logitkit/detail/thread/row_reader.cuh>
 #include <logitkit/detail/thread/tile.cuh>
 #include <logitkit/logits_view.hpp>
@@ -24,7 +25,14 @@ class row_part {
   static constexpr int lanes_per_group = slice<items>::lanes_per_group;
   static constexpr int groups_per_warp = warp_threads / lanes_per_group;
   using reader_t = row_reader<T, Functor, items>;
-  using tile_t = tile<Policy, reader_t>;
+  using job_t = job_view<Kind>;
+  // Softmax has registers for 32 logits a thread.
+  static constexpr int loads = Kind == kernel_kind::softmax
+                                   ? cuda::std::min(Policy::loads_per_thread, 32 / items)
+                                   : Policy::loads_per_thread;
+  // The larger kernels gain more from fewer instructions than they lose to a loop.
+  using tile_t =
+      tile<threads, items, loads, Kind == kernel_kind::draw || Kind == kernel_kind::softmax, reader_t>;
   using slice_t = slice<items>;
   using team_t = detail::team<threads>;
   using memory_t = block_memory<Kind, Policy>;
@@ -35,16 +43,17 @@ class row_part {
       : memory_(memory),
         summaries_(summaries),
         shape_(shape),
-        team_(memory.team, reinterpret_cast<u64*>(summaries + (shape.planes.count * shape.plane_length))),
+        team_(memory.team, reinterpret_cast<u64*>(plane(shape.planes.count))),
         vocab_(static_cast<int>(logits.vocab)),
         begin_(team_t::rank() * shape.groups * group_tokens),
         reader_(logits.data + (row * logits.stride), vocab_,
                 min(vocab_, begin_ + (shape.groups * group_tokens)), row, functor,
-                Kind != kernel_kind::draw && logits.kind == input_kind::probabilities) {}
+                has(Kind, feature::rest) && logits.kind == input_kind::probabilities) {}
 
   [[nodiscard]] LOGITKIT_DEVICE memory_t& memory() const { return memory_; }
   [[nodiscard]] LOGITKIT_DEVICE team_t& team() { return team_; }
   [[nodiscard]] LOGITKIT_DEVICE reader_t& reader() { return reader_; }
+  [[nodiscard]] LOGITKIT_DEVICE const reader_t& reader() const { return reader_; }
   [[nodiscard]] LOGITKIT_DEVICE int vocab() const { return vocab_; }
   [[nodiscard]] LOGITKIT_DEVICE int groups() const {
     return max(0, reader_.end() - begin_ + group_tokens - 1) / group_tokens;
@@ -63,13 +72,14 @@ class row_part {
   [[nodiscard]] LOGITKIT_DEVICE const summary_planes& planes() const { return shape_.planes; }
   [[nodiscard]] LOGITKIT_DEVICE int plane_length() const { return shape_.plane_length; }
   [[nodiscard]] LOGITKIT_DEVICE float* plane(int index) const {
-    return summaries_ + (index * shape_.plane_length);
+    const int offset = index * shape_.plane_length;
+    return summaries_ + offset;
   }
 
   /// Makes the reader, the maxima and the peak those of the processed values, or with null of the raw ones.
   LOGITKIT_DEVICE void view(const processors* steps) {
     reader_.set_processors(steps);
-    views_raw_ = steps == nullptr;
+    views_raw_ = has(Kind, feature::rest) && steps == nullptr;
   }
 
   [[nodiscard]] LOGITKIT_DEVICE float group_max(int group) const { return maxima()[group]; }
@@ -85,9 +95,7 @@ class row_part {
   }
 
   /// The largest value that this thread saw in the first pass.
-  [[nodiscard]] LOGITKIT_DEVICE float peak_value() const {
-    return Kind != kernel_kind::draw && views_raw_ ? raw_peak_ : peak_.value;
-  }
+  [[nodiscard]] LOGITKIT_DEVICE float peak_value() const { return views_raw_ ? raw_peak_ : peak_.value; }
   [[nodiscard]] LOGITKIT_DEVICE int peak_slice() const { return peak_.slice; }
 
   /// The row's tally, zeroed for a new use. For every thread.
@@ -118,7 +126,8 @@ class row_part {
     const auto slice_at = [&](int index) {
       // Passes alternate in direction, so that each starts with what the last one left in the cache.
       const int directed = revisits_ % 2 == 0 ? index : count - 1 - index;
-      return first_of_slice(index >= count ? groups() : listed ? memory_.hot[directed] : directed);
+      if (index >= count) return first_of_slice(groups());
+      return first_of_slice(listed ? memory_.hot[directed] : directed);
     };
     int index = static_cast<int>(threadIdx.x / lanes_per_group);
     int left = count - (team_.warp() * groups_per_warp);

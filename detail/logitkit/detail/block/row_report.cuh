@@ -14,10 +14,10 @@ struct token_values {
   float processed;
 
   template <class Reader>
-  LOGITKIT_DEVICE static token_values of(Reader reader, const processors& steps, int token) {
+  LOGITKIT_DEVICE static token_values of(Reader reader, const processors* steps, int token) {
     reader.set_processors(nullptr);
     const float raw = reader.anywhere(token);
-    return {raw, steps.apply(raw, token)};
+    return {raw, steps == nullptr ? raw : steps->apply(raw, token)};
   }
 
   [[nodiscard]] LOGITKIT_DEVICE float in(stage which) const { return which == stage::raw ? raw : processed; }
@@ -36,8 +36,10 @@ struct row_findings {
 /// For every thread.
 template <class Part>
 class row_report {
+  using job_t = Part::job_t;
+
  public:
-  LOGITKIT_DEVICE row_report(Part& part, const row_job& job, const row_plan& plan, row_findings& found, int row)
+  LOGITKIT_DEVICE row_report(Part& part, job_t job, const row_plan& plan, row_findings& found, int row)
       : part_(part), job_(job), plan_(plan), found_(found), row_(row) {}
 
   /// `cutoff` is the filters' or a greedy row's token, and exactly one thread of the team has the `token`.
@@ -45,23 +47,25 @@ class row_report {
   LOGITKIT_DEVICE bool report(u32 top_key, rank_t cutoff, int token, top_list listed) {
     top_key_ = top_key;
     cutoff_ = cutoff;
-    if (!plan_.surveyed.is_empty()) {
+    if (!plan_.surveyed.is_empty()) [[unlikely]] {
       if (!survey_stages()) return false;
       listed.is_sorted = false;
     }
     token_values values{};
-    if (token >= 0) {
-      values = job_.drawn == nullptr ? found_.scored : token_values::of(part_.reader(), found_.steps, token);
+    if (job_t::has_stats && token >= 0) {
+      values = job_.scores()
+                   ? found_.scored
+                   : token_values::of(part_.reader(), job_.has_processors() ? &found_.steps : nullptr, token);
       write_logprob(stage::raw, token, values);
       write_logprob(stage::tempered, token, values);
       write_logprob(stage::final, token, values);
     }
-    if (job_.reported.has(job_.stats.of)) describe(job_.stats.of, token, values, listed);
+    if (job_.reports(job_.described())) describe(job_.described(), token, values, listed);
     return true;
   }
 
   LOGITKIT_DEVICE void report_flagged() const {
-    const row_stats& stats = job_.stats;
+    const row_stats& stats = job_->stats;
     dense_writer<Part>(part_, job_, row_).write_flagged();
     if (stats.kept.mask != nullptr) survey<Part>::clear_mask(part_, stats.kept.mask, row_);
     if (!part_.team().is_leader()) return;
@@ -81,7 +85,8 @@ class row_report {
  private:
   // A stage is the tokens of the raw or the processed ranking from a floor up.
   [[nodiscard]] LOGITKIT_DEVICE row_scale scale_of(stage which) const {
-    return which == stage::raw ? row_scale{found_.raw_top_key, tempering::unit()} : row_scale{top_key_, plan_.by};
+    return which == stage::raw ? row_scale{found_.raw_top_key, tempering::unit()}
+                               : row_scale{top_key_, plan_.by};
   }
 
   [[nodiscard]] LOGITKIT_DEVICE rank_t floor_of(stage which) const {
@@ -91,10 +96,13 @@ class row_report {
 
   [[nodiscard]] LOGITKIT_DEVICE row_totals totals_of(stage which) const {
     if (plan_.surveyed.has(which)) return found_.surveyed[static_cast<int>(which)];
-    return {plan_.has_own_raw_channel(which) ? found_.whole.raw_mass : found_.whole.processed_mass, found_.whole.moment};
+    return {plan_.has_own_raw_channel(which) ? found_.whole.raw_mass : found_.whole.processed_mass,
+            found_.whole.moment};
   }
 
-  LOGITKIT_DEVICE void look_at(stage which) const { part_.view(which != stage::raw && job_.has_processors() ? &found_.steps : nullptr); }
+  LOGITKIT_DEVICE void look_at(stage which) const {
+    part_.view(which != stage::raw && job_.has_processors() ? &found_.steps : nullptr);
+  }
 
   template <class Value>
   LOGITKIT_DEVICE void put(Value* output, Value value) const {
@@ -102,7 +110,7 @@ class row_report {
   }
 
   LOGITKIT_DEVICE void put_top(int index, int token, float value) const {
-    const top_tokens& top = job_.stats.top;
+    const top_tokens& top = job_->stats.top;
     const std::int64_t at = (std::int64_t{row_} * top.n) + index;
     top.ids[at] = token;
     if (top.logprobs != nullptr) top.logprobs[at] = value;
@@ -111,12 +119,14 @@ class row_report {
   // The final stage goes first, so that nothing else is written if it is empty.
   LOGITKIT_DEVICE bool survey_stages() const {
 #pragma unroll 1
-    for (int index = static_cast<int>(stage::final); index >= 0; --index) {
+    for (int index = static_cast<int>(stage::final);
+         index >= static_cast<int>(job_t::has_stats ? stage::raw : stage::final); --index) {
       const auto which = static_cast<stage>(index);
       if (!plan_.surveyed.has(which)) continue;
       look_at(which);
-      const row_totals totals = survey<Part>(part_, scale_of(which), floor_of(which), job_.stats.kept, row_)
-              .run(which == job_.stats.of && job_.stats.entropy != nullptr, which == stage::final && job_.exports_kept_set());
+      const row_totals totals = survey<Part>(part_, scale_of(which), floor_of(which), job_->stats.kept, row_)
+                                    .run(which == job_.described() && job_->stats.entropy != nullptr,
+                                         which == stage::final && job_.exports_kept_set());
       if (totals.mass == 0) return false;
       if (thread_id() == 0) found_.surveyed[index] = totals;
     }
@@ -125,9 +135,10 @@ class row_report {
   }
 
   LOGITKIT_DEVICE void write_logprob(stage which, int token, token_values values) const {
-    if (job_.logprob(which) == nullptr || !job_.reported.has(which)) return;
+    if (!job_.totals(which) || job_->logprob(which) == nullptr) return;
     const bool is_kept = ieee::at_least(values.in(which), lowest_kept(floor_of(which), token));
-    job_.logprob(which)[row_] = is_kept ? normaliser(scale_of(which), totals_of(which)).logprob()(values.in(which)) : -ieee::infinity;
+    job_->logprob(which)[row_] =
+        is_kept ? normaliser(scale_of(which), totals_of(which)).logprob()(values.in(which)) : -ieee::infinity;
   }
 
   LOGITKIT_DEVICE void describe(stage which, int token, token_values values, top_list listed) const {
@@ -138,36 +149,41 @@ class row_report {
     // Another warp than the token's, which has writing of its own to do.
     const bool writes = part_.team().is_leader() && thread_id() == Part::threads - 1;
     if (writes) {
-      put(job_.stats.entropy, distribution.entropy(totals.moment));
-      put(job_.stats.log_sum_exp, distribution.log_sum_exp(value_of(scale.top_key)));
+      put(job_->stats.entropy, distribution.entropy(totals.moment));
+      if (job_t::has_stats) put(job_->stats.log_sum_exp, distribution.log_sum_exp(value_of(scale.top_key)));
     }
-    if constexpr (Part::kind == kernel_kind::full) {
-      if (job_.stats.top.n > 0) write_top(scale, floor_of(which), distribution.logprob(), listed);
+    if constexpr (has(Part::kind, feature::top_n)) {
+      if (job_.top_n() > 0) write_top(scale, floor_of(which), distribution.logprob(), listed);
     }
-    if (job_.stats.rank != nullptr) {
+    if (job_.writes_rank()) {
       u64 larger = found_.whole.larger;
       if (!plan_.channel(which).counts_larger) {
-        const u32 key = key_of_rank(share_rank(part_, token >= 0 ? rank_of(key_of(values.in(which)), token) : 0));
-        larger = count_from(part_, max(floor_of(which), with_all_ties(key + 1)));
+        // Every kept token is more likely than one that is not, even one with the same logit.
+        const rank_t own = share_rank(part_, token >= 0 ? rank_of(key_of(values.in(which)), token) : 0);
+        larger =
+            count_from(part_, own < floor_of(which) ? floor_of(which) : with_all_ties(key_of_rank(own) + 1));
       }
-      if (writes) job_.stats.rank[row_] = static_cast<std::int32_t>(larger + 1);
+      if (writes) job_->stats.rank[row_] = static_cast<std::int32_t>(larger + 1);
     }
-    if (job_.is_dense()) dense_writer<Part>(part_, job_, row_).write(distribution, scale, floor_of(which));
+    if constexpr (has(Part::kind, feature::dense)) {
+      if (job_.writes_values() || job_.writes_logits())
+        dense_writer<Part>(part_, job_, row_).write(distribution, scale, floor_of(which));
+    }
   }
 
   LOGITKIT_DEVICE void write_top(row_scale scale, rank_t floor, linear_map logprob, top_list listed) const {
-    const int n = job_.stats.top.n;
+    const int n = job_->stats.top.n;
     if (listed.count < 0) listed = list_top(part_, scale, floor, n);
     if (!part_.team().is_leader()) return;
     write_in_order(part_, scale, listed, n, [&](int index, rank_t rank) {
       const float value = value_of(key_of_rank(rank));
-      const float written = job_.top_holds_logits ? value : logprob(value);
+      const float written = job_->top_holds_logits ? value : logprob(value);
       put_top(index, rank < floor ? -1 : token_of_rank(rank), rank < floor ? -ieee::infinity : written);
     });
   }
 
   Part& part_;
-  const row_job& job_;
+  job_t job_;
   const row_plan& plan_;
   row_findings& found_;
   int row_;

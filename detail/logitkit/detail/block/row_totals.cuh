@@ -26,13 +26,15 @@ struct warp_summer {
 
 /// This thread's share of the totals of one channel's summaries.
 template <bool WithMoments, class Part>
-LOGITKIT_DEVICE row_totals add_summaries(const Part& part, row_scale scale, int maxima_plane, int sums_plane) {
+LOGITKIT_DEVICE row_totals add_summaries(const Part& part, row_scale scale, int maxima_plane,
+                                         int sums_plane) {
   const weigher weights = scale.weights();
   const auto add = [&](row_totals& own, int group) {
     const float maximum = part.plane(maxima_plane)[group];
     const float sum = part.plane(sums_plane)[group];
     own.mass += weights.group_mass(maximum, sum);
-    if (WithMoments) own.moment += weights.group_moment(maximum, {sum, part.plane(part.planes().moments)[group]});
+    if (WithMoments)
+      own.moment += weights.group_moment(maximum, {sum, part.plane(part.planes().moments)[group]});
   };
   row_totals own{};
   int group = thread_id();
@@ -48,18 +50,22 @@ LOGITKIT_DEVICE row_totals add_summaries(const Part& part, row_scale scale, int 
 
 /// For every thread. `counted` is its result of the first pass.
 template <class Part>
-LOGITKIT_DEVICE whole_totals total_summaries(Part& part, const row_plan& plan, u32 raw_top_key, u32 top_key, u32 counted) {
+LOGITKIT_DEVICE whole_totals total_summaries(Part& part, const row_plan& plan, u32 raw_top_key, u32 top_key,
+                                             u32 counted) {
   const auto add_channel = [&](channel_plan channel, row_scale scale, int maxima_plane, int sums_plane) {
     if (channel.moments) return add_summaries<true>(part, scale, maxima_plane, sums_plane);
     return channel.sums ? add_summaries<false>(part, scale, maxima_plane, sums_plane) : row_totals{};
   };
-  const row_totals raw = add_channel(plan.raw, {raw_top_key, tempering::unit()}, part.planes().raw_maxima, part.planes().raw_sums);
+  const row_totals raw =
+      add_channel(Part::job_t::has_stats ? plan.raw : channel_plan{}, {raw_top_key, tempering::unit()},
+                  part.planes().raw_maxima, part.planes().raw_sums);
   const row_totals processed = add_channel(plan.processed, {top_key, plan.by}, 0, summary_planes::sums);
   if (plan.style == pass_style::one_sum) {
     const u64 mass = part.team().reduce(words<1>{raw.mass + processed.mass}, warp_summer{})[0];
     return {mass, mass, 0, 0};
   }
-  const words<4> all = part.team().reduce(words<4>{raw.mass, processed.mass, raw.moment + processed.moment, counted}, warp_summer{});
+  const words<4> all = part.team().reduce(
+      words<4>{raw.mass, processed.mass, raw.moment + processed.moment, counted}, warp_summer{});
   return {all[0], all[1], all[2], all[3]};
 }
 
@@ -105,7 +111,8 @@ class survey {
         exported_.cutoff[row_] = {value_of(key_of_rank(last)), token_of_rank(last)};
     }
     const words<3> all = part_.team().reduce(words<3>{own.mass, own.moment, count}, warp_summer{});
-    if (exports && exported_.size != nullptr && part_.team().is_first_thread()) exported_.size[row_] = static_cast<std::int32_t>(all[2]);
+    if (exports && exported_.size != nullptr && part_.team().is_first_thread())
+      exported_.size[row_] = static_cast<std::int32_t>(all[2]);
     return {all[0], all[1]};
   }
 

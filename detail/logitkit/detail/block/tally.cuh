@@ -77,7 +77,7 @@ class alignas(uint4) tally {
   template <class Amount, class Team>
   LOGITKIT_DEVICE crossing find(Team& team, scope over, quota goal) const {
     const auto combined = [&](Amount own) { return over == scope::team ? team.sum(own) : own; };
-    Amount of_run = run_sum<Amount>(low_);
+    auto of_run = run_sum<Amount>(low_);
     if constexpr (sizeof(Amount) == sizeof(u64)) of_run += u64{run_sum<u32>(high_)} << 32U;
     of_run = combined(of_run);
     const crossing coarse =
@@ -94,7 +94,8 @@ class alignas(uint4) tally {
   template <class Amount>
   LOGITKIT_DEVICE static Amount run_sum(const u32* words) {
     constexpr u32 vectors = run / 4;
-    const auto* own = reinterpret_cast<const uint4*>(words) + (lane_id() * vectors);
+    const u32 first = lane_id() * vectors;
+    const auto* own = reinterpret_cast<const uint4*>(words) + first;
     Amount sum = 0;
 #pragma unroll
     for (u32 i = 0; i < vectors; ++i) {

@@ -93,7 +93,8 @@ class team {
     const u64* inbox = exchange(Count, [&](const u64* buffer, const u64* barrier) {
 #pragma unroll
       for (u32 i = 0; i < Count; ++i) {
-        if (lane_id() < size()) cluster::send(lane_id(), buffer + (i * size()) + rank(), own[i], barrier);
+        const u32 slot = (i * size()) + rank();
+        if (lane_id() < size()) cluster::send(lane_id(), buffer + slot, own[i], barrier);
       }
     });
 #pragma unroll
@@ -116,8 +117,8 @@ class team {
   LOGITKIT_DEVICE Word sum(Word word) {
     if (size() == 1) return word;
     const u64* inbox = exchange(warp_threads, [&](const u64* buffer, const u64* barrier) {
-      for_each_block(
-          [&](int to) { cluster::send(to, buffer + (rank() * warp_threads) + lane_id(), word, barrier); });
+      const int slot = (rank() * warp_threads) + lane_id();
+      for_each_block([&](int to) { cluster::send(to, buffer + slot, word, barrier); });
     });
     Word all = 0;
     for_each_block([&](int from) { all += static_cast<Word>(inbox[(from * warp_threads) + lane_id()]); });
@@ -183,7 +184,8 @@ class team {
   template <class Send>
   LOGITKIT_DEVICE const u64* exchange(int words_per_block, Send send) {
     const u32 count = exchanges_++;
-    const u64* buffer = inbox_ + (count % 2 * size() * warp_threads);
+    const u32 offset = count % 2 * size() * warp_threads;
+    const u64* buffer = inbox_ + offset;
     u64* barrier = &memory_.barriers[count % 2];
     send(buffer, barrier);
     cluster::receive(barrier, count / 2 % 2, words_per_block * size());

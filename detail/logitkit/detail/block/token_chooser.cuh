@@ -39,28 +39,29 @@ class token_chooser {
     if (!asked_.has_filter()) return {draw(built(summand::whole_groups, keep_all), 0)};
 
     window inside = scale_.down_to(asked_.min_p_last ? keep_all : min_p_cutoff_);
-    bool likely_few = false;
-    if (asked_.has_top_p() && (!asked_.has_top_k() || asked_.top_p_unfiltered)) {
-      const u64 total = measure_nucleus(inside.floor);
-      if (!asked_.has_top_k()) {
-        if (const int token = sure_proposal(total); token >= 0) return {from_leader(token)};
-        inside.floor = floor_from_maxima(part_, scale_, inside.floor, measure::mass, nucleus_goal_.amount);
-        likely_few = nucleus_goal_.amount / (shortlist_capacity / 4) <
-                     scale_.weights().mass(value_of(inside.floor_key()));
-      }
-    }
+    const bool measures = asked_.has_top_p() && (!asked_.has_top_k() || asked_.top_p_unfiltered);
+    const u64 total = measures ? measure_nucleus(inside.floor) : 0;
+    search_start start;
     if (asked_.has_top_k()) {
       inside.floor =
           floor_from_maxima(part_, scale_, inside.floor, measure::count, max(asked_.top_k, wanted_.top_n));
       if (asked_.top_k <= shortlist_capacity) {
-        if (const listing listed = list_tokens(part_, inside); listed.fits())
-          return finish_on_list(listed.count, inside.floor);
+        const listing listed = list_tokens(part_, inside);
+        if (listed.fits()) return finish_on_list(listed.count, inside.floor);
       }
+    } else if (asked_.has_top_p()) {
+      if (const int token = sure_proposal(total); token >= 0) return {from_leader(token)};
+      start = start_nucleus_search(total, inside);
     }
-    return finish_by_search(inside, likely_few);
+    return finish_by_search(inside, start);
   }
 
  private:
+  struct search_start {
+    prospect hint = prospect::unknown;
+    rank_t guess = 0;  // A higher floor for top-p that is worth a try first, or 0.
+  };
+
   [[nodiscard]] LOGITKIT_DEVICE bool has_proposals() const {
     return wanted_.token && asked_.has_top_p() && !asked_.has_top_k();
   }
@@ -106,6 +107,30 @@ class token_chooser {
         .first_surely_in({total, nucleus_goal_.amount, min_p_cutoff_, asked_.keep_ties, has_sums});
   }
 
+  // Raises the window's floor as far as is sure to leave the nucleus above it.
+  LOGITKIT_DEVICE search_start start_nucleus_search(u64 total, window& inside) const {
+    if (nucleus_goal_.amount <= total / 2) {
+      inside.floor = floor_from_maxima(part_, scale_, inside.floor, measure::mass, nucleus_goal_.amount);
+      const bool is_few = nucleus_goal_.amount / (shortlist_capacity / 4) <
+                          scale_.weights().mass(value_of(inside.floor_key()));
+      return {is_few ? prospect::few : prospect::unknown};
+    }
+    // The weight that the nucleus leaves out, less any rounding. So many tokens of less than its share cannot
+    // hold it.
+    const float spare = to_weight(total - nucleus_goal_.amount) - (to_weight(total) * 0x1p-15F) - 0x1p-18F;
+    const auto floor_for = [&](int tokens) {
+      if (spare <= 0) return inside.floor;
+      const float bits_down = fmaxf(0, 0.1F - ieee::log2(spare / static_cast<float>(tokens)));
+      return max(inside.floor, cutoff_at_depth(scale_.top_key, asked_.depth_of_bits(bits_down)));
+    };
+    // A crowd at the top would weigh more. In a light row the nucleus often ends among the few tokens that
+    // are heavy enough to list, and no crowd of ties can hide from the search that they fall short.
+    const bool is_varied = to_weight(total) * 16 < static_cast<float>(part_.vocab());
+    const rank_t guess = is_varied && to_weight(total) < 64 ? floor_for(shortlist_capacity) : 0;
+    inside.floor = floor_for(part_.vocab());
+    return {is_varied ? prospect::varied : prospect::unknown, guess > inside.floor ? guess : 0};
+  }
+
   [[nodiscard]] LOGITKIT_DEVICE choice finish_on_list(int count, rank_t floor) const {
     const bool is_short = count <= Part::memory_t::max_finalists;
     choice chosen{.cutoff = 0, .is_shared = false, .listed = {wanted_.top_n > 0 ? count : -1, is_short}};
@@ -124,25 +149,36 @@ class token_chooser {
     return chosen;
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE choice finish_by_search(window inside, bool likely_few) const {
-    cutoff_search<Part> search(part_, scale_, asked_.keep_ties);
+  // The cutoff of top-k and top-p.
+  LOGITKIT_DEVICE rank_t apply_filters(cutoff_search<Part>& search, window inside, search_start start) const {
     const tallied for_draw = wanted_.token ? tallied::cdf : tallied::nothing;
-    // A loop over top-k and top-p, so that the search is compiled once.
+    const tallied after_top_k = asked_.has_top_p() ? tallied::histogram : for_draw;
+    if (!asked_.has_top_k() && !asked_.has_top_p()) return inside.floor;
+    // A loop, so that the search is compiled once. A second turn is for top-p, after top-k or a wrong guess.
 #pragma unroll 1
-    for (int filter = asked_.has_top_k() ? 0 : 1; filter < (asked_.has_top_p() ? 2 : 1); ++filter) {
-      const bool by_count = filter == 0;
-      inside = scale_.down_to(search.find(inside, by_count ? measure::count : measure::mass,
-                                          by_count ? quota::exactly(asked_.top_k) : nucleus_goal_, likely_few,
-                                          by_count && asked_.has_top_p() ? tallied::histogram : for_draw));
+    for (bool by_count = asked_.has_top_k();; by_count = false) {
+      const rank_t guess = cuda::std::exchange(start.guess, 0);
+      const rank_t found =
+          search.find({max(inside.floor, guess), inside.ceiling}, by_count ? measure::count : measure::mass,
+                      by_count ? quota::exactly(asked_.top_k) : nucleus_goal_,
+                      guess != 0 ? prospect::few : start.hint, by_count ? after_top_k : for_draw);
+      if (found <= guess) continue;
+      if (!by_count || !asked_.has_top_p()) return found;
+      inside = scale_.down_to(found);
     }
-    const rank_t cutoff = max(inside.floor, min_p_cutoff_);
+  }
+
+  [[nodiscard]] LOGITKIT_DEVICE choice finish_by_search(window inside, search_start start) const {
+    cutoff_search<Part> search(part_, scale_, asked_.keep_ties);
+    const rank_t searched = apply_filters(search, inside, start);
+    const rank_t cutoff = max(searched, min_p_cutoff_);
     if (!wanted_.token) return {.cutoff = cutoff};
     if (const int token = has_proposals() ? proposals<Part>(part_, scale_).first_kept(cutoff) : -1;
         token >= 0) {
       return {from_leader(token), cutoff};
     }
     row_cdf<Part> cdf(part_, scale_, summand::kept_masses, cutoff);
-    if (search.left() == tallied::cdf && cutoff == inside.floor) {
+    if (search.left() == tallied::cdf && cutoff == searched) {
       cdf.build_from_tally();
     } else {
       cdf.build();

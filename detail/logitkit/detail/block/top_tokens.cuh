@@ -23,7 +23,7 @@ LOGITKIT_DEVICE top_list list_top(Part& part, row_scale scale, rank_t floor, int
     const listing listed = list_tokens(part, inside);
     if (listed.fits() || is_exact) return {min(listed.count, shortlist_capacity)};
     inside.floor = cutoff_search<Part>(part, scale, false)
-                       .find(inside, measure::count, quota::exactly(n), false, tallied::nothing);
+                       .find(inside, measure::count, quota::exactly(n), prospect::unknown, tallied::nothing);
   }
 }
 

@@ -51,8 +51,8 @@ class unsorted_list {
       const bool is_listed = (i * Part::threads) + thread_id() < count_;
       const bool is_kept = ieee::at_least(listed.value, lowest_kept(floor, listed.token));
       // In id order, all values count as tied.
-      own.value[i] =
-          is_listed && is_kept ? (std::is_same_v<Place, rank_t> ? listed.value : 0) : -ieee::infinity;
+      const float value = std::is_same_v<Place, rank_t> ? listed.value : 0;
+      own.value[i] = is_listed && is_kept ? value : -ieee::infinity;
     }
 #pragma unroll 1
     for (;;) {

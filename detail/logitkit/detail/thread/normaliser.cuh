@@ -17,7 +17,9 @@ struct linear_map {
   float factor;
   float shift;
 
-  LOGITKIT_DEVICE float operator()(float x) const { return ieee::fma(ieee::fma(x, prescale, offset), factor, shift); }
+  LOGITKIT_DEVICE float operator()(float x) const {
+    return ieee::fma(ieee::fma(x, prescale, offset), factor, shift);
+  }
 };
 
 class normaliser {
@@ -29,16 +31,23 @@ class normaliser {
         log_total_(ieee::multiply(ieee::log2(to_weight(totals.mass)), ln_2)),
         inverse_total_(ieee::reciprocal(to_weight(totals.mass))) {}
 
-  [[nodiscard]] LOGITKIT_DEVICE float probability(float x) const { return ieee::multiply(weights_.weight(x), inverse_total_); }
+  [[nodiscard]] LOGITKIT_DEVICE float probability(float x) const {
+    return ieee::multiply(weights_.weight(x), inverse_total_);
+  }
 
-  [[nodiscard]] LOGITKIT_DEVICE linear_map logprob() const { return {weights_.prescale(), weights_.offset(), inverse_temperature_, -log_total_}; }
+  /// Never gives -0, so that the two zeros get the same bits.
+  [[nodiscard]] LOGITKIT_DEVICE linear_map logprob() const {
+    return {weights_.prescale(), weights_.offset(), inverse_temperature_, ieee::subtract(0, log_total_)};
+  }
 
   /// x / temperature, or with `shifted` (x - top) / temperature. Adding -0 changes nothing, not even a zero.
   [[nodiscard]] LOGITKIT_DEVICE linear_map tempered(bool shifted) const {
     return {weights_.prescale(), shifted ? weights_.offset() : -0.0F, inverse_temperature_, -0.0F};
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE float log_sum_exp(float top) const { return ieee::add(tempered(false)(top), log_total_); }
+  [[nodiscard]] LOGITKIT_DEVICE float log_sum_exp(float top) const {
+    return ieee::add(tempered(false)(top), log_total_);
+  }
 
   [[nodiscard]] LOGITKIT_DEVICE float entropy(u64 moment) const {
     return ieee::fma(ieee::multiply(to_weight(moment), ln_2), inverse_total_, log_total_);

@@ -62,6 +62,11 @@ struct request {
     return -ieee::to_double(temperature) * log(ieee::to_double(min_p));
   }
 
+  /// How far below the top the weight has halved that many times.
+  [[nodiscard]] LOGITKIT_DEVICE double depth_of_bits(float bits) const {
+    return ieee::to_double(temperature) * 0.6931471805599453 * bits;
+  }
+
   /// The cutoff that a filter leaves when it reaches its quota at a rank.
   [[nodiscard]] LOGITKIT_DEVICE rank_t cutoff_at(rank_t rank) const {
     return keep_ties ? with_all_ties(key_of_rank(rank)) : rank;

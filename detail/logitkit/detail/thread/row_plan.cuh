@@ -1,7 +1,7 @@
 // What a job asks of one row, worked out by one thread for all while the first logits are on their way.
 #pragma once
 
-#include <logitkit/detail/row_job.hpp>
+#include <logitkit/detail/thread/job_view.cuh>
 #include <logitkit/detail/thread/request.cuh>
 
 namespace logitkit::detail {
@@ -30,12 +30,12 @@ struct row_plan {
   stage_set surveyed;     ///< The stages whose totals take a second look.
 
   template <kernel_kind Kind>
-  LOGITKIT_DEVICE static row_plan of(const row_job& job, request asked, int row, int vocab,
+  LOGITKIT_DEVICE static row_plan of(job_view<Kind> job, request asked, int row, int vocab,
                                      bool has_summaries) {
     row_plan plan{};
     plan.is_valid = asked.is_valid();
     if (asked.top_k >= vocab) asked.top_k = 0;
-    if (Kind != kernel_kind::draw && job.is_given_kept_set()) asked.drop_filters();
+    if (job.is_given_kept_set()) asked.drop_filters();
     plan.asked = asked;
     plan.by = tempering::of(asked.is_greedy() ? 1.0F : asked.temperature);
     plan.min_p_depth = asked.has_min_p() ? asked.min_p_depth() : 0;
@@ -43,31 +43,35 @@ struct row_plan {
       plan.processed.sums = has_summaries && asked.needs_row_mass();
       plan.style = plan.processed.sums ? pass_style::one_sum : pass_style::maxima;
     } else {
-      plan.read_targets(job.targets, row, vocab);
+      if (job.scores()) plan.read_targets(job, row, vocab);
       plan.choose_channels(job, has_summaries);
     }
     return plan;
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE bool has_own_raw_channel(stage which) const { return which == stage::raw && !raw_is_processed; }
+  [[nodiscard]] LOGITKIT_DEVICE bool has_own_raw_channel(stage which) const {
+    return which == stage::raw && !raw_is_processed;
+  }
 
   [[nodiscard]] LOGITKIT_DEVICE channel_plan channel(stage which) const {
     return has_own_raw_channel(which) ? raw : processed;
   }
 
   /// Whether a stage holds every token above -inf of its channel.
-  [[nodiscard]] LOGITKIT_DEVICE bool is_whole(const row_job& job, stage which) const {
+  template <kernel_kind Kind>
+  [[nodiscard]] LOGITKIT_DEVICE bool is_whole(job_view<Kind> job, stage which) const {
     if (which == stage::raw) return true;
-    if (which == stage::final && job.is_given_kept_set()) return job.targets.cutoff == nullptr;
+    if (which == stage::final && job.is_given_kept_set()) return job->targets.cutoff == nullptr;
     return !asked.is_greedy() && (which == stage::tempered || !asked.has_filter());
   }
 
  private:
-  LOGITKIT_DEVICE void read_targets(const score_targets& targets, int row, int vocab) {
+  template <kernel_kind Kind>
+  LOGITKIT_DEVICE void read_targets(job_view<Kind> job, int row, int vocab) {
+    const score_targets& targets = job->targets;
     given_cutoff = keep_all;
-    if (targets.tokens != nullptr && static_cast<u32>(targets.tokens[row]) >= static_cast<u32>(vocab))
-      is_valid = false;
-    if (targets.cutoff == nullptr) return;
+    if (static_cast<u32>(targets.tokens[row]) >= static_cast<u32>(vocab)) is_valid = false;
+    if (!job.is_given_kept_set() || targets.cutoff == nullptr) return;
     const kept_cutoff given = targets.cutoff[row];
     if ((__float_as_uint(given.logit) & ~sign_bit) > infinity_bits) is_valid = false;
     const u32 key = min(key_of(given.logit), infinity_key - 1);
@@ -75,26 +79,36 @@ struct row_plan {
     given_cutoff = max(keep_all, keeps_ties ? rank_of(key, given.token) : with_all_ties(key + 1));
   }
 
-  LOGITKIT_DEVICE void choose_channels(const row_job& job, bool has_summaries) {
+  // Returns the other totalled stages, which the summaries can serve.
+  template <kernel_kind Kind>
+  LOGITKIT_DEVICE stage_set sort_out_surveys(job_view<Kind> job, bool has_summaries) {
     stage_set summarised;
 #pragma unroll
     for (int index = 0; index <= static_cast<int>(stage::final); ++index) {
       const auto which = static_cast<stage>(index);
-      if (!job.totalled.has(which)) continue;
+      if (!job.totals(which)) continue;
       if (has_summaries && is_whole(job, which) && !(which == stage::final && job.exports_kept_set())) {
         summarised.add(which);
       } else {
         surveyed.add(which);
       }
     }
-    const bool filters = job.drawn != nullptr || (job.reported.has(stage::final) && asked.has_top_p());
-    processed.sums = summarised.has(stage::tempered) || summarised.has(stage::final) || (has_summaries && filters && asked.needs_row_mass());
-    raw_is_processed = processed.sums && asked.temperature == 1.0F && !job.has_processors();
+    return summarised;
+  }
+
+  template <kernel_kind Kind>
+  LOGITKIT_DEVICE void choose_channels(job_view<Kind> job, bool has_summaries) {
+    const stage_set summarised = sort_out_surveys(job, has_summaries);
+    const bool filters = job.draws() || (job.reports(stage::final) && asked.has_top_p());
+    processed.sums = summarised.has(stage::tempered) || summarised.has(stage::final) ||
+                     (has_summaries && filters && asked.needs_row_mass());
+    raw_is_processed = job.has_stats && processed.sums && asked.temperature == 1.0F && !job.has_processors();
     raw.sums = summarised.has(stage::raw) && !raw_is_processed;
 
-    const stage described = job.stats.of;
-    const bool moments = summarised.has(described) && job.stats.entropy != nullptr;
-    const bool counts_larger = job.stats.rank != nullptr && job.targets.tokens != nullptr && job.reported.has(described) && is_whole(job, described);
+    const stage described = job.described();
+    const bool moments = summarised.has(described) && job->stats.entropy != nullptr;
+    const bool counts_larger =
+        job.writes_rank() && job.scores() && job.reports(described) && is_whole(job, described);
     const bool of_raw = has_own_raw_channel(described);
     raw = {raw.sums, moments && of_raw, counts_larger && of_raw};
     processed = {processed.sums, moments && !of_raw, counts_larger && !of_raw};

@@ -66,7 +66,8 @@ class row_reader {
       loader_.widen(raw, end_, out);
       out.transform([&](float x, int /*token*/) { return ieee::multiply(x, scale_); });
       if (takes_logs_) [[unlikely]] {
- out.transform_in_turns([](float x, int /*token*/) { return log_of_probability(x); });}
+        out.transform_in_turns([](float x, int /*token*/) { return log_of_probability(x); });
+      }
       out.transform([&](float x, int token) { return (*functor_)(x, row_, min(token, end_ - 1)); });
       if (first + Items > end_)
         out.transform([&](float x, int token) { return token < end_ ? x : -ieee::infinity; });
@@ -86,7 +87,9 @@ class row_reader {
     return out;
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE slice<Items> load(int first) const { return unpack(loader_.fetch(first), first); }
+  [[nodiscard]] LOGITKIT_DEVICE slice<Items> load(int first) const {
+    return unpack(loader_.fetch(first), first);
+  }
 
   /// Any token of the row.
   [[nodiscard]] LOGITKIT_DEVICE float anywhere(int token) const {

@@ -98,7 +98,8 @@ struct slice {
 
   /// How many values are from `low` up.
   [[nodiscard]] LOGITKIT_DEVICE float count_from(float low) const {
-    return subtree<0, Items>([&](int i) { return ieee::one_if_at_least(values[i], low); }, [](float a, float b) { return a + b; });
+    return subtree<0, Items>([&](int i) { return ieee::one_if_at_least(values[i], low); },
+                             [](float a, float b) { return a + b; });
   }
 
   /// The masses of the values from `low` up, added up.

@@ -34,7 +34,8 @@ class slice_loader {
         vector_span_(max(0, min(end, length - overhang_) - Items + 1 - overhang_)) {}
 
   [[nodiscard]] LOGITKIT_DEVICE const T* row() const {
-    const auto* first = reinterpret_cast<const T*>(aligned_ + skew_);  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const auto* first = reinterpret_cast<const T*>(aligned_ + skew_);
     __builtin_assume(__isGlobal(first));
     return first;
   }
@@ -44,7 +45,9 @@ class slice_loader {
   /// Slices that start below this need no `realign`.
   [[nodiscard]] LOGITKIT_DEVICE u32 aligned_span() const { return skew_ == 0 ? vector_span_ : 0; }
 
-  [[nodiscard]] LOGITKIT_DEVICE bool has_vectors(int first) const { return static_cast<u32>(first - overhang_) < vector_span_; }
+  [[nodiscard]] LOGITKIT_DEVICE bool has_vectors(int first) const {
+    return static_cast<u32>(first - overhang_) < vector_span_;
+  }
 
   /// The slice that starts at `first + ahead`, or zeros. A constant `ahead` costs no arithmetic.
   [[nodiscard]] LOGITKIT_DEVICE fetched fetch(int first, int ahead = 0, bool wanted = true) const {
@@ -61,6 +64,15 @@ class slice_loader {
     if (has_vectors(first)) asm volatile("prefetch.global.L2 [%0];" ::"l"(vectors_under(first)));
   }
 
+  /// Does nothing before sm_90.
+  LOGITKIT_DEVICE void prefetch_run([[maybe_unused]] int first, [[maybe_unused]] int count) const {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    if (has_vectors(first + count - Items))
+      asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(vectors_under(first)),
+                   "r"(count * item_bytes));
+#endif
+  }
+
   /// Moves a skewed slice to the start of its vectors.
   LOGITKIT_DEVICE void realign(fetched& raw, int first) const {
     u32 packed[words] = {};
@@ -69,7 +81,8 @@ class slice_loader {
     put(packed, vectors, has_vectors(first) ? __ldg(vectors_under(first) + vectors) : uint4{});
     shift_down(packed, skew_);
 #pragma unroll
-    for (int i = 0; i < vectors; ++i) raw.data[i] = {packed[4 * i], packed[(4 * i) + 1], packed[(4 * i) + 2], packed[(4 * i) + 3]};
+    for (int i = 0; i < vectors; ++i)
+      raw.data[i] = {packed[4 * i], packed[(4 * i) + 1], packed[(4 * i) + 2], packed[(4 * i) + 3]};
   }
 
   LOGITKIT_DEVICE static void widen_aligned(const fetched& raw, slice<Items>& out) {
@@ -92,8 +105,7 @@ class slice_loader {
 
  private:
   [[nodiscard]] LOGITKIT_DEVICE const uint4* vectors_under(int first) const {
-    return reinterpret_cast<const uint4*>(
-        aligned_ + (std::int64_t{first} * item_bytes));  // NOLINT(performance-no-int-to-ptr)
+    return reinterpret_cast<const uint4*>(aligned_ + (std::int64_t{first} * item_bytes));
   }
 
   LOGITKIT_DEVICE static void put(u32 (&packed)[words], int vector, uint4 data) {

@@ -1,4 +1,5 @@
-// A tile: the slices that a thread loads together in a pass over a whole part, one for each step of the block.
+// A tile: the slices that a thread loads together in a pass over a whole part, one for each step of the
+// block.
 #pragma once
 
 #include <logitkit/detail/thread/slice.cuh>
@@ -6,20 +7,20 @@
 namespace logitkit::detail {
 
 /// For whole warps. `left` is how many tokens the part has from the warp's first slice of the tile on.
-template <class Policy, class Reader>
+template <int Threads, int Items, int Loads, bool Unrolled, class Reader>
 class tile {
-  static constexpr int items = Policy::items_per_thread;
-  static constexpr int loads = Policy::loads_per_thread;
-
  public:
-  static constexpr int step = Policy::block_threads * items;
-  static constexpr int tokens = loads * step;
+  static constexpr int step = Threads * Items;
+  static constexpr int tokens = Loads * step;
 
-  LOGITKIT_DEVICE static int left_for(int warp, int tokens_in_part) { return tokens_in_part - (warp * warp_threads * items); }
+  LOGITKIT_DEVICE static int left_for(int warp, int tokens_in_part) {
+    return tokens_in_part - (warp * warp_threads * Items);
+  }
 
   /// Starts to load the block's first tile from `origin` on. Slices that are not `wanted` hold zeros.
   template <class Wanted>
-  LOGITKIT_DEVICE tile(const Reader& reader, int origin, Wanted wanted) : first_(origin + (thread_id() * items) - tokens) {
+  LOGITKIT_DEVICE tile(const Reader& reader, int origin, Wanted wanted)
+      : first_(origin + (thread_id() * Items) - tokens) {
     advance(reader, wanted);
   }
 
@@ -31,32 +32,47 @@ class tile {
   LOGITKIT_DEVICE void advance(const Reader& reader, Wanted wanted) {
     first_ += tokens;
 #pragma unroll
-    for (int i = 0; i < loads; ++i) raw_[i] = reader.loader().fetch(first_, i * step, wanted(first_ + (i * step)));
+    for (int i = 0; i < Loads; ++i)
+      raw_[i] = reader.loader().fetch(first_, i * step, wanted(first_ + (i * step)));
   }
 
-  /// Whether all of the warp's slices need no more than widening and the functor, or lie past the end in whole
-  /// groups. If so, it prepares them for `for_each_simple`.
+  /// Starts the block's next tile on its way to L2, a run for each warp, so that memory is busy during this
+  /// one.
+  LOGITKIT_DEVICE void prefetch_next(const Reader& reader) const {
+    if (lane_id() == 0)
+      reader.loader().prefetch_run(first_ + tokens + (thread_id() * Items * (Loads - 1)),
+                                   tokens / Threads * warp_threads);
+  }
+
+  /// Whether all of the warp's slices need no more than widening and the functor, or lie past the end in
+  /// whole groups. If so, it prepares them for `for_each_simple`.
   LOGITKIT_DEVICE bool make_simple(const Reader& reader) {
     bool is_awkward = false;
 #pragma unroll
-    for (int i = 0; i < loads; ++i) is_awkward = is_awkward || reader.is_awkward(first_ + (i * step));
+    for (int i = 0; i < Loads; ++i) is_awkward = is_awkward || reader.is_awkward(first_ + (i * step));
     if (ballot(is_awkward) != 0) return false;
     if (reader.loader().is_skewed()) {
 #pragma unroll
-      for (int i = 0; i < loads; ++i) reader.loader().realign(raw_[i], first_ + (i * step));
+      for (int i = 0; i < Loads; ++i) reader.loader().realign(raw_[i], first_ + (i * step));
     }
     return true;
   }
 
   /// Slices past the end hold junk.
   template <class Visit>
-  LOGITKIT_DEVICE void for_each_simple(const Reader& reader, int left, Visit visit) const {
+  LOGITKIT_DEVICE void for_each_simple(const Reader& reader, int left, Visit visit) {
     // In pairs, which gives the scheduler two slices' work to interleave.
+    constexpr int pair = Loads == 1 ? 1 : 2;
+    constexpr int unrolled = Unrolled ? Loads : 1;
+#pragma unroll unrolled
+    for (int i = 0; i < Loads; i += pair) {
+      if (i > 0 && left <= i * step) return;
 #pragma unroll
-    for (int i = 0; i < loads; ++i) {
-      if (i % 2 == 0 && i > 0 && left <= i * step) return;
-      slice<items> values = reader.unpack_simple(raw_[i], first_ + (i * step));
-      visit(values);
+      for (int j = 0; j < pair; ++j) {
+        slice<Items> values = reader.unpack_simple(raw_[j], first_ + ((i + j) * step));
+        visit(values);
+      }
+      drop_front<pair>();
     }
   }
 
@@ -64,10 +80,9 @@ class tile {
   template <class Visit>
   LOGITKIT_DEVICE void for_each_raw(const Reader& reader, int left, Visit visit) {
 #pragma unroll 1
-    for (int i = 0; i < loads && left > i * step; ++i) {
-      slice<items> values = reader.unpack_raw(raw_[0], first_ + (i * step));
-#pragma unroll
-      for (int next = 1; next < loads; ++next) raw_[next - 1] = raw_[next];
+    for (int i = 0; i < Loads && left > i * step; ++i) {
+      slice<Items> values = reader.unpack_raw(raw_[0], first_ + (i * step));
+      drop_front<1>();
       visit(values);
     }
   }
@@ -77,7 +92,13 @@ class tile {
     LOGITKIT_DEVICE bool operator()(int /*first*/) const { return true; }
   };
 
-  Reader::fetched raw_[loads];
+  template <int Count>
+  LOGITKIT_DEVICE void drop_front() {
+#pragma unroll
+    for (int next = Count; next < Loads; ++next) raw_[next - Count] = raw_[next];
+  }
+
+  Reader::fetched raw_[Loads];
   int first_;
 };
 

@@ -1,0 +1,34 @@
+// The kernels. They are one program compiled with different features left out: a block runs through most of
+// its code once, so at small batches it is mostly waiting for instructions, and each jump over unused ones
+// costs.
+#pragma once
+
+#include <logitkit/detail/geometry.hpp>
+
+namespace logitkit::detail {
+
+namespace feature {
+inline constexpr u32 draw = 1U << 0U;
+inline constexpr u32 search = 1U << 1U;  ///< For a top-k or top-p cutoff.
+inline constexpr u32 stats = 1U << 2U;   ///< Log-probs and the like, of any stage.
+inline constexpr u32 top_n = 1U << 3U;
+inline constexpr u32 score = 1U << 4U;
+inline constexpr u32 dense = 1U << 5U;  ///< Dense values, and the final entropy.
+inline constexpr u32 rest = 1U << 6U;   ///< Processors, probabilities as input, kept sets and dense logits.
+}  // namespace feature
+
+/// Each is its set of features.
+enum class kernel_kind : std::uint8_t {
+  draw = feature::draw | feature::search,
+  draw_with_stats = draw | feature::stats | feature::top_n,
+  score = feature::score | feature::stats,
+  softmax = feature::dense,
+  filtered_softmax = feature::dense | feature::search,
+  full = (feature::rest << 1U) - 1,
+};
+
+__host__ __device__ constexpr bool has(kernel_kind kind, u32 features) {
+  return (features & ~static_cast<u32>(kind)) == 0;
+}
+
+}  // namespace logitkit::detail
