@@ -23,6 +23,7 @@ struct sample_outputs {
 /// Draws one token for each row, on the current device.
 ///
 /// The call enqueues one kernel. It does not allocate, synchronise or throw, and a CUDA graph can capture it.
+/// (CUDA itself may allocate and wait once, when it first loads the kernel.)
 /// A row's token depends only on its logits, parameters and random state. `options` is a `launch_options` or,
 /// with nvcc, a `custom_kernel`.
 template <logit_type T, class Options = launch_options>

@@ -14,6 +14,12 @@ constexpr unsigned loads = 4;
 
 __device__ unsigned sink;
 
+// This is `__stcs`, which clang's CUDA headers lack.
+__device__ void store_streaming(uint4* to, uint4 data) {
+  asm volatile("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(data.x), "r"(data.y), "r"(data.z),
+               "r"(data.w));
+}
+
 __global__ void move_vectors(const uint4* data, std::size_t count, uint4* out, int copies) {
   const std::size_t first = (std::size_t{blockIdx.x} * threads * loads) + threadIdx.x;
   uint4 held[loads];
@@ -26,7 +32,7 @@ __global__ void move_vectors(const uint4* data, std::size_t count, uint4* out, i
   for (int copy = 0; copy < copies; ++copy, out += count) {
 #pragma unroll
     for (std::size_t i = 0; i < loads; ++i) {
-      if (first + (i * threads) < count) __stcs(out + first + (i * threads), held[i]);
+      if (first + (i * threads) < count) store_streaming(out + first + (i * threads), held[i]);
     }
   }
   // A store that hardly ever happens, but keeps the loads alive.

@@ -6,7 +6,6 @@
 
 #include <array>
 #include <mutex>
-#include <optional>
 
 namespace logitkit::detail {
 
@@ -49,11 +48,11 @@ class team_launcher {
     if (const cudaError_t error = cudaGetDevice(&device); error != cudaSuccess) return error;
     if (device >= cached_devices) return query(device, limits);
     const std::scoped_lock lock(mutex_);
-    if (!known_[device]) {
+    if (known_[device].max_shared == 0) {
       if (const cudaError_t error = query(device, limits); error != cudaSuccess) return error;
       known_[device] = limits;
     }
-    limits = *known_[device];
+    limits = known_[device];
     return cudaSuccess;
   }
 
@@ -107,7 +106,7 @@ class team_launcher {
   int threads_;
   int fixed_shared_;
   std::mutex mutex_;
-  std::array<std::optional<kernel_limits>, cached_devices> known_{};
+  std::array<kernel_limits, cached_devices> known_{};
 };
 
 }  // namespace logitkit::detail

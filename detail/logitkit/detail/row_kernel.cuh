@@ -7,9 +7,6 @@
 #include <logitkit/detail/block/token_chooser.cuh>
 #include <logitkit/detail/thread/philox.cuh>
 
-#ifndef SUCC
-#define SUCC 1
-#endif
 namespace logitkit::detail {
 
 /// Most kernels need 128 registers a thread: with fewer they spill, and spills miss the cache under load.
@@ -90,7 +87,7 @@ class row_program {
   LOGITKIT_DEVICE void prefetch_successor() const {
     const int ahead = call_.shape.rows_at_once;
     if (call_.logits.rows - row() <= ahead || ahead == 0 || lane_id() != 0) return;
-    constexpr int run = SUCC * part_t::tile_t::tokens / part_t::team_t::warps;
+    constexpr int run = part_t::tile_t::tokens / part_t::team_t::warps;
     const int first = part_.first_token(0) + (thread_id() / warp_threads * run);
     const T* successor = call_.logits.data + ((row() + ahead) * call_.logits.stride);
     slice_loader<T, part_t::items>(successor, part_.vocab(), part_.reader().end(), 0)
@@ -158,15 +155,19 @@ class row_program {
   // Finds and writes the token, and finds the cutoff if a report needs it. A greedy row's is its token.
   LOGITKIT_DEVICE choice choose(row_top top) {
     const request& asked = plan().asked;
-    choice chosen{.cutoff = asked.has_min_p() ? cutoff_at_depth(top.key, plan().min_p_depth) : keep_all};
+    choice chosen;
     if (asked.is_greedy() && (job_.draws() || needs_cutoff())) {
       const int token = part_.team().rank() == top.block ? top.token(part_) : -1;
       chosen = {.token = token, .cutoff = token >= 0 ? rank_of(top.key, token) : 0, .is_shared = false};
-    } else if constexpr (has(Kind, feature::search)) {
-      if (job_.draws() || (needs_cutoff() && (asked.has_top_k() || asked.has_top_p()))) {
-        const wanted_choice wanted{job_.draws(), needs_cutoff(), top_n_in_reach()};
-        chosen = token_chooser<part_t>(part_, asked, {top.key, plan().by}, chosen.cutoff, wanted).choose();
+    } else if (has(Kind, feature::search) &&
+               (job_.draws() || (needs_cutoff() && (asked.has_top_k() || asked.has_top_p())))) {
+      if constexpr (has(Kind, feature::search)) {
+        chosen =
+            token_chooser<part_t>(part_, plan(), top.key, {job_.draws(), needs_cutoff(), top_n_in_reach()})
+                .choose();
       }
+    } else {
+      chosen.cutoff = plan().min_p_cutoff(top.key);
     }
     if (job_.draws() && chosen.token >= 0) job_->drawn[row()] = chosen.token;
     return chosen;

@@ -3,7 +3,7 @@
 
 #include <logitkit/detail/block/proposals.cuh>
 #include <logitkit/detail/block/top_tokens.cuh>
-#include <logitkit/detail/thread/request.cuh>
+#include <logitkit/detail/thread/row_plan.cuh>
 
 namespace logitkit::detail {
 
@@ -24,21 +24,14 @@ struct choice {
 template <class Part>
 class token_chooser {
  public:
-  /// `min_p_cutoff` is `keep_all` without min-p.
-  LOGITKIT_DEVICE token_chooser(Part& part, const request& asked, row_scale scale, rank_t min_p_cutoff,
-                                wanted_choice wanted)
-      : part_(part),
-        asked_(asked),
-        scale_(scale),
-        min_p_cutoff_(min_p_cutoff),
-        wanted_(wanted),
-        nucleus_goal_(quota::nucleus(asked.top_p)) {}
+  LOGITKIT_DEVICE token_chooser(Part& part, const row_plan& plan, u32 top_key, wanted_choice wanted)
+      : part_(part), plan_(plan), asked_(plan.asked), scale_{top_key, plan.by}, wanted_(wanted) {}
 
   /// For every thread.
   [[nodiscard]] LOGITKIT_DEVICE choice choose() {
     if (!asked_.has_filter()) return {draw(built(summand::whole_groups, keep_all), 0)};
 
-    window inside = scale_.down_to(asked_.min_p_last ? keep_all : min_p_cutoff_);
+    window inside = scale_.down_to(asked_.min_p_last ? keep_all : min_p_cutoff());
     const bool measures = asked_.has_top_p() && (!asked_.has_top_k() || asked_.top_p_unfiltered);
     const u64 total = measures ? measure_nucleus(inside.floor) : 0;
     search_start start;
@@ -61,6 +54,13 @@ class token_chooser {
     prospect hint = prospect::unknown;
     rank_t guess = 0;  // A higher floor for top-p that is worth a try first, or 0.
   };
+
+  // These two are worked out afresh, since registers are scarce.
+  [[nodiscard]] LOGITKIT_DEVICE rank_t min_p_cutoff() const { return plan_.min_p_cutoff(scale_.top_key); }
+
+  [[nodiscard]] LOGITKIT_DEVICE quota nucleus_goal() const {
+    return nucleus_mass_ != 0 ? quota::exactly(nucleus_mass_) : quota::nucleus(asked_.top_p);
+  }
 
   [[nodiscard]] LOGITKIT_DEVICE bool has_proposals() const {
     return wanted_.token && asked_.has_top_p() && !asked_.has_top_k();
@@ -95,7 +95,7 @@ class token_chooser {
       proposals<Part>(part_, scale_).draw(cdf);
       break;
     }
-    nucleus_goal_ = quota::exactly(nucleus_goal_.of(total));
+    nucleus_mass_ = quota::nucleus(asked_.top_p).of(total);
     return total;
   }
 
@@ -104,29 +104,29 @@ class token_chooser {
     if (wanted_.cutoff) return -1;
     const bool has_sums = asked_.needs_row_mass() && part_.has_summaries();
     return proposals<Part>(part_, scale_)
-        .first_surely_in({total, nucleus_goal_.amount, min_p_cutoff_, asked_.keep_ties, has_sums});
+        .first_surely_in({total, nucleus_mass_, min_p_cutoff(), asked_.keep_ties, has_sums});
   }
 
   // Raises the window's floor as far as is sure to leave the nucleus above it.
   LOGITKIT_DEVICE search_start start_nucleus_search(u64 total, window& inside) const {
-    if (nucleus_goal_.amount <= total / 2) {
-      inside.floor = floor_from_maxima(part_, scale_, inside.floor, measure::mass, nucleus_goal_.amount);
-      const bool is_few = nucleus_goal_.amount / (shortlist_capacity / 4) <
-                          scale_.weights().mass(value_of(inside.floor_key()));
+    if (nucleus_mass_ <= total / 2) {
+      inside.floor = floor_from_maxima(part_, scale_, inside.floor, measure::mass, nucleus_mass_);
+      const bool is_few =
+          nucleus_mass_ / (shortlist_capacity / 4) < scale_.weights().mass(value_of(inside.floor_key()));
       return {is_few ? prospect::few : prospect::unknown};
     }
     // The weight that the nucleus leaves out, less any rounding. So many tokens of less than its share cannot
     // hold it.
-    const float spare = to_weight(total - nucleus_goal_.amount) - (to_weight(total) * 0x1p-15F) - 0x1p-18F;
+    const float spare = to_weight(total - nucleus_mass_) - (to_weight(total) * 0x1p-15F) - 0x1p-18F;
     const auto floor_for = [&](int tokens) {
       if (spare <= 0) return inside.floor;
       const float bits_down = fmaxf(0, 0.1F - ieee::log2(spare / static_cast<float>(tokens)));
       return max(inside.floor, cutoff_at_depth(scale_.top_key, asked_.depth_of_bits(bits_down)));
     };
-    // A crowd at the top would weigh more. In a light row the nucleus often ends among the few tokens that
-    // are heavy enough to list, and no crowd of ties can hide from the search that they fall short.
+    // A crowd at the top would weigh more. Where the top token has a third of the mass, the nucleus usually
+    // ends among the few that are heavy enough to list, and no crowd of ties can hide that they fall short.
     const bool is_varied = to_weight(total) * 16 < static_cast<float>(part_.vocab());
-    const rank_t guess = is_varied && to_weight(total) < 64 ? floor_for(shortlist_capacity) : 0;
+    const rank_t guess = to_weight(total) < 3 ? floor_for(shortlist_capacity) : 0;
     inside.floor = floor_for(part_.vocab());
     return {is_varied ? prospect::varied : prospect::unknown, guess > inside.floor ? guess : 0};
   }
@@ -137,8 +137,8 @@ class token_chooser {
     if (!Part::team_t::is_leader()) return chosen;
     const auto finish = [&](const auto& list) {
       rank_t cutoff = asked_.cutoff_at(list.cutoff(floor, measure::count, quota::exactly(asked_.top_k)));
-      if (asked_.has_top_p()) cutoff = asked_.cutoff_at(list.cutoff(cutoff, measure::mass, nucleus_goal_));
-      chosen.cutoff = max(cutoff, min_p_cutoff_);
+      if (asked_.has_top_p()) cutoff = asked_.cutoff_at(list.cutoff(cutoff, measure::mass, nucleus_goal()));
+      chosen.cutoff = max(cutoff, min_p_cutoff());
       if (wanted_.token) chosen.token = list.draw(chosen.cutoff, part_.memory().bits[0]);
     };
     if (is_short) {
@@ -160,7 +160,7 @@ class token_chooser {
       const rank_t guess = cuda::std::exchange(start.guess, 0);
       const rank_t found =
           search.find({max(inside.floor, guess), inside.ceiling}, by_count ? measure::count : measure::mass,
-                      by_count ? quota::exactly(asked_.top_k) : nucleus_goal_,
+                      by_count ? quota::exactly(asked_.top_k) : nucleus_goal(),
                       guess != 0 ? prospect::few : start.hint, by_count ? after_top_k : for_draw);
       if (found <= guess) continue;
       if (!by_count || !asked_.has_top_p()) return found;
@@ -171,7 +171,7 @@ class token_chooser {
   [[nodiscard]] LOGITKIT_DEVICE choice finish_by_search(window inside, search_start start) const {
     cutoff_search<Part> search(part_, scale_, asked_.keep_ties);
     const rank_t searched = apply_filters(search, inside, start);
-    const rank_t cutoff = max(searched, min_p_cutoff_);
+    const rank_t cutoff = max(searched, min_p_cutoff());
     if (!wanted_.token) return {.cutoff = cutoff};
     if (const int token = has_proposals() ? proposals<Part>(part_, scale_).first_kept(cutoff) : -1;
         token >= 0) {
@@ -187,11 +187,11 @@ class token_chooser {
   }
 
   Part& part_;
+  const row_plan& plan_;
   const request& asked_;
   row_scale scale_;
-  rank_t min_p_cutoff_;
   wanted_choice wanted_;
-  quota nucleus_goal_;
+  u64 nucleus_mass_ = 0;  // Once top-p has been measured.
 };
 
 }  // namespace logitkit::detail

@@ -49,6 +49,10 @@ struct row_plan {
     return plan;
   }
 
+  [[nodiscard]] LOGITKIT_DEVICE rank_t min_p_cutoff(u32 top_key) const {
+    return asked.has_min_p() ? cutoff_at_depth(top_key, min_p_depth) : keep_all;
+  }
+
   [[nodiscard]] LOGITKIT_DEVICE bool has_own_raw_channel(stage which) const {
     return which == stage::raw && !raw_is_processed;
   }

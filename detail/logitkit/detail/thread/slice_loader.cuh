@@ -105,7 +105,8 @@ class slice_loader {
 
  private:
   [[nodiscard]] LOGITKIT_DEVICE const uint4* vectors_under(int first) const {
-    return reinterpret_cast<const uint4*>(aligned_ + (std::int64_t{first} * item_bytes));
+    const std::uintptr_t address = aligned_ + (std::int64_t{first} * item_bytes);
+    return reinterpret_cast<const uint4*>(address);  // NOLINT(performance-no-int-to-ptr)
   }
 
   LOGITKIT_DEVICE static void put(u32 (&packed)[words], int vector, uint4 data) {

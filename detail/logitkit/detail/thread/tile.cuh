@@ -39,9 +39,8 @@ class tile {
   /// Starts the block's next tile on its way to L2, a run for each warp, so that memory is busy during this
   /// one.
   LOGITKIT_DEVICE void prefetch_next(const Reader& reader) const {
-    if (lane_id() == 0)
-      reader.loader().prefetch_run(first_ + tokens + (thread_id() * Items * (Loads - 1)),
-                                   tokens / Threads * warp_threads);
+    const int first = first_ + tokens + (thread_id() * Items * (Loads - 1));
+    if (lane_id() == 0) reader.loader().prefetch_run(first, tokens / Threads * warp_threads);
   }
 
   /// Whether all of the warp's slices need no more than widening and the functor, or lie past the end in
