@@ -1,4 +1,4 @@
-// Every call on rows that no cluster can hold at once, and `score` on as many rows as a prompt has.
+// Every call on rows that no cluster can hold at once, and on batches as large as a prompt's.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -67,6 +67,28 @@ TEST_CASE("Every call is right on the longest rows", "[property][queries][long_r
   require_gpu();
   check_trials(long_rows.size(),
                [](std::size_t index) { return trial_of(long_rows[index], 60'000 + index); });
+}
+
+// The size of the batch picks the kernel, and only parameters passed as values rule out the filtered one.
+TEST_CASE("An unfiltered softmax is the same in a small and a large batch", "[property][queries][gpu]") {
+  require_gpu();
+  const std::vector<sampler> samplers = plain_samplers(backend::gpu);
+  check_trials(samplers.size(), [&](std::size_t index) {
+    dice random(index);
+    trial made(samplers[index], 65'000 + index, random_layout(random));
+    for (const std::string_view shape : {"peaked", "flat", "tied"})
+      made.rows.push_back(make_row(shape, 50'257, made.subject.type, random));
+    made.params = {{}, {.temperature = 0.7F}, {.min_p = 0.01F}};
+    made.place({everything_from(entry::sample)});
+
+    std::vector<query> dense{everything_from(entry::softmax), everything_from(entry::log_softmax)};
+    for (query& each : dense) {
+      each.fields.erase(field::processed);
+      each.options.as_values = true;
+    }
+    for (const std::size_t repeats : {1, 60}) made.place(dense).layout.repeats = repeats;
+    return made;
+  });
 }
 
 TEST_ON_BOTH("Tens of thousands of rows each get their own score", "[property][queries]") {

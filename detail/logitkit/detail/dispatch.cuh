@@ -10,6 +10,13 @@
 
 namespace logitkit::detail {
 
+/// For a softmax of few logits, which waits for instructions and not for memory.
+template <class Policy>
+struct shallow_policy : Policy {
+  static constexpr int loads_per_thread = 2;
+  static constexpr std::int64_t max_logits = 1 << 23;
+};
+
 // Static, because files built for different architectures must not share what they know of their kernels.
 template <kernel_kind Kind, class Policy, class T, class Functor>
 static result launch(logits_view<T> logits, const row_job& job, const custom_kernel<Policy, Functor>& kernel,
@@ -18,6 +25,13 @@ static result launch(logits_view<T> logits, const row_job& job, const custom_ker
   static_assert(std::is_trivially_copyable_v<Functor>,
                 "The functor is copied to the device: make it trivially copyable.");
   if (const result checked = validate(kernel.launch); !checked || logits.rows == 0) return checked;
+  if constexpr (Kind == kernel_kind::softmax && Policy::loads_per_thread > 2 &&
+                Policy::items_per_thread <= 8) {
+    using shallow = shallow_policy<Policy>;
+    if (logits.rows * logits.vocab <= shallow::max_logits)
+      return launch<Kind>(logits, job, custom_kernel<shallow, Functor>{kernel.functor, kernel.launch},
+                          stream);
+  }
 
   static team_launcher<row_arguments<T, Functor>> launcher(
       row_kernel<Kind, Policy, T, Functor>, Policy::block_threads, sizeof(kernel_memory<Kind, Policy>));

@@ -14,14 +14,18 @@ class team_config {
  public:
   team_config(std::int64_t rows, int team, int threads, int shared_bytes, cudaStream_t stream,
               bool has_clusters = true) {
-    cluster_.id = cudaLaunchAttributeClusterDimension;
-    cluster_.val.clusterDim = {1, static_cast<unsigned>(team), 1};
+    auto& [size, scheduling] = cluster_;
+    size.id = cudaLaunchAttributeClusterDimension;
+    size.val.clusterDim = {1, static_cast<unsigned>(team), 1};
+    // Faster than the default once teams have to share multiprocessors.
+    scheduling.id = cudaLaunchAttributeClusterSchedulingPolicyPreference;
+    scheduling.val.clusterSchedulingPolicyPreference = cudaClusterSchedulingPolicyLoadBalancing;
     config_.gridDim = {static_cast<unsigned>(rows), static_cast<unsigned>(team)};
     config_.blockDim = static_cast<unsigned>(threads);
     config_.dynamicSmemBytes = shared_bytes;
     config_.stream = stream;
-    config_.attrs = &cluster_;
-    config_.numAttrs = has_clusters ? 1 : 0;
+    config_.attrs = cluster_.data();
+    config_.numAttrs = has_clusters ? cluster_.size() : 0;
   }
   team_config(const team_config&) = delete;
   team_config& operator=(const team_config&) = delete;
@@ -29,7 +33,7 @@ class team_config {
   [[nodiscard]] const cudaLaunchConfig_t& get() const { return config_; }
 
  private:
-  cudaLaunchAttribute cluster_{};
+  std::array<cudaLaunchAttribute, 2> cluster_{};
   cudaLaunchConfig_t config_{};
 };
 

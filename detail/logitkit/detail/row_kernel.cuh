@@ -10,10 +10,11 @@
 namespace logitkit::detail {
 
 /// Most kernels need 128 registers a thread: with fewer they spill, and spills miss the cache under load.
-/// Softmax waits so much of its time that it gains more from twice the blocks.
+/// Softmax waits so much of its time that it gains more from twice the blocks, or more if it loads little.
 template <class Policy>
 __host__ __device__ constexpr int blocks_per_sm(kernel_kind kind) {
-  const int threads = kind == kernel_kind::softmax ? 1024 : 512;
+  const int softmax_threads = Policy::items_per_thread * Policy::loads_per_thread <= 16 ? 1280 : 1024;
+  const int threads = kind == kernel_kind::softmax ? softmax_threads : 512;
   return threads > Policy::block_threads ? threads / Policy::block_threads : 1;
 }
 
@@ -49,7 +50,7 @@ class row_program {
 
   LOGITKIT_DEVICE void run() {
     const u32 counted = summarise();
-    if constexpr (has(Kind, feature::draw)) prefetch_successor();
+    if constexpr (Kind == kernel_kind::draw) prefetch_successor();
     const row_top top = row_top::of(part_);
     u32 raw_top_key = top.key;
     if (job_.has_processors()) {
@@ -67,6 +68,7 @@ class row_program {
       if (status == row_status::ok) [[likely]] {
         total(raw_top_key, top.key, counted);
         const choice chosen = share(choose(top));
+        if constexpr (has(Kind, feature::draw)) prefetch_successor();
         if (reporter.report(top.key, chosen.cutoff, chosen.token, chosen.listed)) return;
         write_status(row_status::nothing_to_draw);
       }
