@@ -28,9 +28,10 @@ static result launch(logits_view<T> logits, const row_job& job, const custom_ker
   if constexpr (Kind == kernel_kind::softmax && Policy::loads_per_thread > 2 &&
                 Policy::items_per_thread <= 8) {
     using shallow = shallow_policy<Policy>;
-    if (logits.rows * logits.vocab <= shallow::max_logits)
+    if (logits.rows * logits.vocab <= shallow::max_logits) {
       return launch<Kind>(logits, job, custom_kernel<shallow, Functor>{kernel.functor, kernel.launch},
                           stream);
+    }
   }
 
   static team_launcher<row_arguments<T, Functor>> launcher(
