@@ -76,6 +76,9 @@ logitkit_dep = declare_dependency(link_with: logitkit_lib, dependencies: logitki
 meson.override_dependency('logitkit', logitkit_dep)
 
 subdir('detail/diagnostics')
+subdir('detail/c')
+
+nccl_dep = meson.get_compiler('cuda').find_library('nccl', required: false)
 
 examples_option = get_option('examples').disable_auto_if(meson.is_subproject())
 tests_option = get_option('tests').disable_auto_if(meson.is_subproject())
@@ -88,13 +91,16 @@ catch2_dep = dependency('catch2-with-main', version: '>=3', required: tests_opti
 
 if examples_option.allowed()
   subdir('examples')
+  subdir('examples/shards')
 endif
 if tests_option.allowed()
   python = find_program('python3')
   subdir('test/headers')
+  subdir('test/pytorch')
   if catch2_dep.found()
     subdir('test/diagnostics')
     subdir('test/serving')
+    subdir('test/c')
     subdir('test')
   endif
   if examples_option.allowed()

@@ -17,6 +17,11 @@ class [[nodiscard]] result {
     return {cudaErrorInvalidValue, message};
   }
 
+  /// For an exchange between shards. `message` must live as long as the program.
+  static constexpr result transport_failure(const char* message) noexcept {
+    return {cudaErrorUnknown, message};
+  }
+
   static result from_cuda(cudaError_t code) noexcept {
     return code == cudaSuccess ? result{} : result{code, cudaGetErrorString(code)};
   }
@@ -24,7 +29,8 @@ class [[nodiscard]] result {
   [[nodiscard]] constexpr bool ok() const noexcept { return code_ == cudaSuccess; }
   constexpr explicit operator bool() const noexcept { return ok(); }
 
-  /// cudaErrorInvalidValue for a refused argument, otherwise what the CUDA runtime returned.
+  /// cudaErrorInvalidValue for a refused argument, cudaErrorUnknown from a transport, otherwise what the
+  /// CUDA runtime returned.
   [[nodiscard]] constexpr cudaError_t code() const noexcept { return code_; }
 
   /// What went wrong, in a string that lives as long as the program.
