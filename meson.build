@@ -38,9 +38,14 @@ endif
 # Only for linking: each target chooses what it compiles to.
 add_project_link_arguments(gencode_args, language: 'cuda')
 
+fs = import('fs')
+nvcc = find_program(meson.get_compiler('cuda').cmd_array()[-1])
+cuda_root = fs.parent(fs.parent(nvcc.full_path()))
+cuda_dep = dependency('cuda', modules: ['cudart_static'], include_type: 'system')
+
 logitkit_headers_dep = declare_dependency(
   include_directories: include_directories('include', 'detail'),
-  dependencies: dependency('cuda', modules: ['cudart_static'], include_type: 'system'),
+  dependencies: cuda_dep,
 )
 
 subdir('detail/reference')
@@ -51,10 +56,17 @@ logitkit_sources = reference_sources + files(
   'detail/random.cu',
 )
 
+dtypes = get_option('dtypes')
+if dtypes.length() == 0
+  error('dtypes is empty')
+endif
+
 # By dtype, so that a program can ask for only those it uses.
 kernel_source = {}
 all_kernel_sources = []
-foreach dtype : ['bf16', 'e4m3', 'e5m2', 'f16', 'f32']
+dtype_args = []
+foreach dtype : dtypes
+  dtype_args += '-DLOGITKIT_HAS_' + dtype.to_upper()
   kernel_source += {dtype: files(f'detail/sample_@dtype@.cu')}
   all_kernel_sources += kernel_source[dtype] + files(f'detail/drafts_and_beams_@dtype@.cu')
 endforeach
@@ -72,13 +84,25 @@ logitkit_lib = static_library(
   override_options: meson.is_subproject() ? ['debug=false', 'optimization=3', 'b_ndebug=true'] : [],
 )
 
-logitkit_dep = declare_dependency(link_with: logitkit_lib, dependencies: logitkit_headers_dep)
+logitkit_dep = declare_dependency(
+  link_with: logitkit_lib,
+  compile_args: dtype_args,
+  dependencies: logitkit_headers_dep,
+  variables: {'dtypes': ' '.join(dtypes)},
+)
 meson.override_dependency('logitkit', logitkit_dep)
 
 subdir('detail/diagnostics')
 subdir('detail/c')
 
-nccl_dep = meson.get_compiler('cuda').find_library('nccl', required: false)
+# Only <logitkit/nccl.hpp> needs it, so no library links it.
+nccl_dep = meson.get_compiler('cpp').find_library(
+  'nccl',
+  dirs: cuda_root / 'lib64',
+  has_headers: 'nccl.h',
+  header_dependencies: cuda_dep,
+  required: false,
+)
 
 examples_option = get_option('examples').disable_auto_if(meson.is_subproject())
 tests_option = get_option('tests').disable_auto_if(meson.is_subproject())
@@ -88,6 +112,27 @@ benchmarks_option = get_option('benchmarks').disable_auto_if(meson.is_subproject
 cli11_option = examples_option.enabled() or benchmarks_option.disabled() ? examples_option : benchmarks_option
 cli11_dep = dependency('CLI11', required: cli11_option, include_type: 'system')
 catch2_dep = dependency('catch2-with-main', version: '>=3', required: tests_option, include_type: 'system')
+
+# A part that calls kernels which `dtypes` leaves out is left out too, and the summary says so.
+every_dtype = ['bf16', 'e4m3', 'e5m2', 'f16', 'f32']
+has_dtypes_for = {}
+foreach part, needs : {
+  'examples': [examples_option, ['f32']],
+  'examples/sample_npy': [examples_option, ['f16', 'f32']],
+  'test': [tests_option, every_dtype],
+  'test/bench': [benchmarks_option, every_dtype],
+  'test/cli': [tests_option, ['f16', 'f32']],
+  'test/serving': [tests_option, every_dtype],
+}
+  missing = []
+  foreach dtype : needs[1]
+    missing += dtype in dtypes ? [] : [dtype]
+  endforeach
+  has_dtypes_for += {part: missing.length() == 0}
+  if needs[0].allowed() and missing.length() > 0
+    summary(part, missing, list_sep: ', ', section: 'Left out for want of these dtypes')
+  endif
+endforeach
 
 if examples_option.allowed()
   subdir('examples')
@@ -99,14 +144,18 @@ if tests_option.allowed()
   subdir('test/pytorch')
   if catch2_dep.found()
     subdir('test/diagnostics')
-    subdir('test/serving')
+    if has_dtypes_for['test/serving']
+      subdir('test/serving')
+    endif
     subdir('test/c')
-    subdir('test')
+    if has_dtypes_for['test']
+      subdir('test')
+    endif
   endif
-  if examples_option.allowed()
+  if examples_option.allowed() and has_dtypes_for['test/cli']
     subdir('test/cli')
   endif
 endif
-if benchmarks_option.allowed() and cli11_dep.found()
+if benchmarks_option.allowed() and cli11_dep.found() and has_dtypes_for['test/bench']
   subdir('test/bench')
 endif

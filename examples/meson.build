@@ -1,13 +1,13 @@
-quickstart_exe = executable('quickstart', 'quickstart.cpp', dependencies: logitkit_dep, link_language: 'cpp')
-score_exe = executable('score', 'score.cpp', dependencies: logitkit_dep, link_language: 'cpp')
-continuous_batching_exe = executable(
-  'continuous_batching',
-  'continuous_batching.cpp',
-  dependencies: logitkit_dep,
-  link_language: 'cpp',
-)
-speculative_exe = executable('speculative', 'speculative.cpp', dependencies: logitkit_dep, link_language: 'cpp')
-beam_search_exe = executable('beam_search', 'beam_search.cpp', dependencies: logitkit_dep, link_language: 'cpp')
+if has_dtypes_for['examples']
+  with_library = {'dependencies': logitkit_dep, 'link_language': 'cpp'}
+  quickstart_exe = executable('quickstart', 'quickstart.cpp', kwargs: with_library)
+  score_exe = executable('score', 'score.cpp', kwargs: with_library)
+  continuous_batching_exe = executable('continuous_batching', 'continuous_batching.cpp', kwargs: with_library)
+  speculative_exe = executable('speculative', 'speculative.cpp', kwargs: with_library)
+  beam_search_exe = executable('beam_search', 'beam_search.cpp', kwargs: with_library)
+endif
 
 subdir('diagnostics')
-subdir('sample_npy')
+if has_dtypes_for['examples/sample_npy']
+  subdir('sample_npy')
+endif
