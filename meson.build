@@ -68,7 +68,7 @@ dtype_args = []
 foreach dtype : dtypes
   dtype_args += '-DLOGITKIT_HAS_' + dtype.to_upper()
   kernel_source += {dtype: files(f'detail/sample_@dtype@.cu')}
-  all_kernel_sources += kernel_source[dtype] + files(f'detail/drafts_and_beams_@dtype@.cu')
+  all_kernel_sources += kernel_source[dtype] + files(f'detail/drafts_and_beams_@dtype@.cu', f'detail/shards_@dtype@.cu')
 endforeach
 
 subdir('detail/serving')

@@ -34,10 +34,10 @@ result beam_step(logits_view<T> logits, const sampling_params& params, const bea
           beams, candidates, static_cast<int>(beam_candidates(params)),
           workspace.data}}.completed(logits.vocab);
   if (const result rows = launch<kernel_kind::beams>(logits, job, kernel, stream); !rows) return rows;
-  return launch_after_rows<merge_kernel<beam_merger>>(
+  return launch_blocks<merge_kernel<beam_merger>>(
       logits.rows + (logits.rows / params.batch.rows_per_request), beam_merger::threads,
       sizeof(beam_merger::storage), merge_arguments{search, outputs, static_cast<int>(logits.vocab), job},
-      kernel.launch, stream);
+      within_call(kernel.launch.dependent), stream);
 }
 
 template <class>

@@ -8,6 +8,7 @@
 #include <logitkit/random.cuh>
 #include <logitkit/sample.hpp>
 #include <logitkit/score.hpp>
+#include <logitkit/shards.cuh>
 #include <logitkit/softmax.hpp>
 #include <logitkit/top_k.hpp>
 #include <logitkit/verify.cuh>
@@ -20,12 +21,7 @@ result sample(logits_view<T> logits, const sampling_params& params, const random
   using namespace detail;
   const nvtx_range range("logitkit::sample");
   if (const result checked = validate(logits, params, random, outputs); !checked) return checked;
-  const row_job job = row_job{.status = outputs.status,
-                              .random = random,
-                              .drawn = outputs.tokens,
-                              .stats = outputs.stats,
-                              .params = params}
-                          .completed(logits.vocab);
+  const row_job job = sampling_job(params, random, outputs, logits.vocab);
   return launch_first_of<kernel_kind::draw, kernel_kind::draw_with_stats, kernel_kind::serving>(
       logits, job, options, stream);
 }

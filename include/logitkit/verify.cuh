@@ -57,11 +57,11 @@ result verify(logits_view<T> logits, const sampling_params& params, const draft_
     kernel.launch.dependent = within_call(kernel.launch.dependent);
   }
   if (const result rows = launch<kernel_kind::verify>(logits, job, kernel, stream); !rows) return rows;
-  return launch_after_rows<chain_kernel<chain_follower>>(
+  return launch_blocks<chain_kernel<chain_follower>>(
       logits.rows / params.batch.rows_per_request, warp_threads, 0,
       chain_arguments{outputs, static_cast<int>(logits.vocab), random.advance && random.states != nullptr,
                       job},
-      kernel.launch, stream);
+      within_call(kernel.launch.dependent), stream);
 }
 
 }  // namespace logitkit

@@ -32,8 +32,6 @@ template <kernel_kind Kind, class Policy, class T, class Functor>
 static result launch(logits_view<T> logits, const row_job& job, const custom_kernel<Policy, Functor>& kernel,
                      cudaStream_t stream) noexcept {
   static_assert(is_valid_policy<Policy, T>());
-  static_assert(std::is_trivially_copyable_v<Functor>,
-                "The functor is copied to the device: make it trivially copyable.");
   const launch_options& options = kernel.launch;
   if (const result checked = validate(options); !checked || logits.rows == 0) return checked;
 
@@ -50,12 +48,7 @@ static result launch(logits_view<T> logits, const row_job& job, const custom_ker
   if (plan.needs_workspace) {
     if (const result enough = require_workspace(options, logits.rows, logits.vocab); !enough) return enough;
   }
-  return launcher.launch(logits.rows, plan, limits,
-                         {{logits.data, logits.stride},
-                          plan.shape,
-                          kernel.functor,
-                          job,
-                          {logits.pointers, logits.points_to, logits.kind}},
+  return launcher.launch(logits.rows, plan, limits, arguments_for(logits, plan.shape, kernel.functor, job),
                          options.dependent, stream);
 }
 
@@ -64,16 +57,15 @@ constexpr dependent_launch within_call(dependent_launch asked) noexcept {
   return asked == dependent_launch::off ? asked : dependent_launch::on;
 }
 
+/// For a kernel whose blocks work alone.
 template <auto Kernel, class Arguments>
-static result launch_after_rows(std::int64_t blocks, int threads, int shared_bytes,
-                                const Arguments& arguments, const launch_options& options,
-                                cudaStream_t stream) noexcept {
+static result launch_blocks(std::int64_t blocks, int threads, int shared_bytes, const Arguments& arguments,
+                            dependent_launch dependent, cudaStream_t stream) noexcept {
   static team_launcher<Arguments> launcher(Kernel, threads, shared_bytes);
   kernel_limits limits;
   if (const cudaError_t error = launcher.find_limits(limits); error != cudaSuccess)
     return result::from_cuda(error);
-  return launcher.launch(blocks, {.shared_bytes = shared_bytes}, limits, arguments,
-                         within_call(options.dependent), stream);
+  return launcher.launch(blocks, {.shared_bytes = shared_bytes}, limits, arguments, dependent, stream);
 }
 
 /// Launches the first of these kernels that has the features that the job needs, or else the full one.

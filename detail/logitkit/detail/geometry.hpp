@@ -41,6 +41,15 @@ struct part_shape {
   }
 };
 
+/// What a shard reads of a row. Other tokens of its part count as -inf.
+struct held_tokens {
+  int part = 0;                 ///< The first token of its part, which starts a group.
+  int offset = 0;               ///< The token of its first column.
+  int begin = 0;                ///< The first that it reads.
+  int end = 0;                  ///< Of its columns.
+  const float* rest = nullptr;  ///< The raw values of its last group, of which it reads those from `end` on.
+};
+
 /// Two buffers, each with a word for every lane of every block.
 __host__ __device__ constexpr int inbox_bytes(int blocks) {
   return blocks == 1 ? 0 : 2 * blocks * warp_threads * static_cast<int>(sizeof(u64));

@@ -14,6 +14,11 @@
   LOGITKIT_INSTANTIATE_CALL(T, beam_step, const sampling_params&, const beam_params&, const beams_view&,     \
                             const beam_outputs&)
 
+#define LOGITKIT_INSTANTIATE_SHARDS(T)                                                                   \
+  template logitkit::result logitkit::sample_phase(                                                      \
+      int, logits_view<T>, const vocab_shard&, shard_rank, const sampling_params&, const random_source&, \
+      const sample_outputs&, const launch_options&, shard_exchange&, cudaStream_t) noexcept
+
 #define LOGITKIT_INSTANTIATE(T)                                                                              \
   LOGITKIT_INSTANTIATE_CALL(T, sample, const sampling_params&, const random_source&, const sample_outputs&); \
   LOGITKIT_INSTANTIATE_CALL(T, score, const sampling_params&, const score_targets&, const score_outputs&);   \

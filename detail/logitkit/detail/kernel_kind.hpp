@@ -18,6 +18,7 @@ inline constexpr u32 serving = 1U << 6U;  ///< Slots, processors and sequences.
 inline constexpr u32 rest = 1U << 7U;     ///< Probabilities as input, kept sets and dense logits.
 inline constexpr u32 drafts = 1U << 8U;
 inline constexpr u32 beams = 1U << 9U;
+inline constexpr u32 shards = 1U << 10U;
 }  // namespace feature
 
 /// Each is its set of features.
@@ -31,6 +32,7 @@ enum class kernel_kind : std::uint16_t {
   full = (feature::rest << 1U) - 1,
   verify = draw | feature::stats | feature::serving | feature::drafts,
   beams = feature::search | feature::stats | feature::serving | feature::beams,
+  shard = serving | feature::shards,
 };
 
 __host__ __device__ constexpr bool has(kernel_kind kind, u32 features) {

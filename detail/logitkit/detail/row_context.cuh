@@ -19,6 +19,15 @@ struct row_arguments {
   row_details<T> details;
 };
 
+template <class T, class Functor>
+row_arguments<T, Functor> arguments_for(const logits_view<T>& logits, const part_shape& shape,
+                                        const Functor& functor, const row_job& job) {
+  static_assert(std::is_trivially_copyable_v<Functor>,
+                "The functor is copied to the device: make it trivially copyable.");
+  return {
+      {logits.data, logits.stride}, shape, functor, job, {logits.pointers, logits.points_to, logits.kind}};
+}
+
 struct absent {};
 
 template <kernel_kind Kind, class Policy>
@@ -46,13 +55,15 @@ class row_context {
   memory_t& memory;
   part_t part;
 
-  LOGITKIT_DEVICE row_context(const row_arguments<T, Functor>& call, const row_address& where)
+  /// A shard has `held`, and keeps its summaries elsewhere.
+  LOGITKIT_DEVICE row_context(const row_arguments<T, Functor>& call, const row_address& where,
+                              const held_tokens& held = {}, float* summaries = nullptr)
       : job(call.job),
         memory(*static_cast<memory_t*>(dynamic_shared())),
         part(
-            memory.block, reinterpret_cast<float*>(&memory + 1), call.shape,
+            memory.block, job_t::is_shard ? summaries : reinterpret_cast<float*>(&memory + 1), call.shape,
             [&] { return where.logits(job, call.rows, call.details); }, where.slot, call.functor,
-            job_t::has_rest && call.details.kind == input_kind::probabilities),
+            (job_t::has_rest || job_t::is_shard) && call.details.kind == input_kind::probabilities, held),
         call_(call) {}
 
   LOGITKIT_DEVICE static int row() { return static_cast<int>(blockIdx.x); }
@@ -112,6 +123,14 @@ class row_context {
   /// Whether the row has a draft whose probability is known.
   [[nodiscard]] LOGITKIT_DEVICE bool has_drafter(const row_address& where) const {
     return job_t::has_drafts && job->drafts.source != nullptr && where.draft != no_token;
+  }
+
+  /// Reads the rest of a request that is live so far.
+  LOGITKIT_DEVICE void read_entries() {
+    if (!is_live()) return;
+    memory.setup.read_entries(part, job->params);
+    __syncthreads();
+    update_findings();
   }
 
   /// After `row_setup::read_entries` and a barrier.
@@ -181,6 +200,30 @@ class row_context {
     const random_source& random = job->random;
     if (random.advance && random.states != nullptr && address().has_slot && !is_finished)
       advance(random.states[address().slot], 1);
+  }
+
+  /// In the block that has the token. The others made their last read of the state before their last
+  /// exchange.
+  LOGITKIT_DEVICE void commit() {
+    if constexpr (has_serving && !job_t::has_drafts) {
+      const int token = memory.found.drawn;
+      if (!job->commits || token < 0) return;
+      __syncthreads();
+      const row_sequence& sequence = memory.setup.sequence;
+      if (part.team().warp() == 0) sequence.count(*job, token);
+      if (part.team().warp() == 1)
+        sequence.append(job->params.sequences, token, [&] { return memory.found.recorded; });
+    }
+  }
+
+  /// For a row that is flagged or finished.
+  LOGITKIT_DEVICE void report_without_logits() {
+    const bool is_finished = has_found(finding::finished);
+    report_fixed(part, job, row(), address().dense_row(job), is_finished ? placeholder() : -1);
+    if constexpr (has_serving) {
+      if (job->commits && part.team().is_first_thread() && address().has_slot)
+        memory.setup.sequence.finish_without_token(job->params.sequences, is_finished);
+    }
   }
 
   [[nodiscard]] LOGITKIT_DEVICE final_summary& summary() const {

@@ -5,6 +5,7 @@
 #include <logitkit/detail/kernel_kind.hpp>
 #include <logitkit/params.hpp>
 #include <logitkit/random.hpp>
+#include <logitkit/sample.hpp>
 #include <logitkit/score.hpp>
 #include <logitkit/softmax.hpp>
 #include <logitkit/stats.hpp>
@@ -188,5 +189,15 @@ struct row_job {
     return planes;
   }
 };
+
+constexpr row_job sampling_job(const sampling_params& params, const random_source& random,
+                               const sample_outputs& outputs, std::int64_t vocab) {
+  return row_job{.status = outputs.status,
+                 .random = random,
+                 .drawn = outputs.tokens,
+                 .stats = outputs.stats,
+                 .params = params}
+      .completed(vocab);
+}
 
 }  // namespace logitkit::detail

@@ -66,13 +66,7 @@ class row_program : row_context<Kind, Policy, T, Functor> {
   }
 
   LOGITKIT_DEVICE void summarise(first_pass<part_t>& pass) {
-    if constexpr (has_serving) {
-      if (this->is_live()) {
-        memory.setup.read_entries(part, job->params);
-        __syncthreads();
-        this->update_findings();
-      }
-    }
+    if constexpr (has_serving) this->read_entries();
     if (!has_serving || this->is_live()) {
       this->view_processed();
       counted_ = pass.run(plan(), steps(), value_of(key_of(memory.found.scored.in(job.described())) + 1));
@@ -104,10 +98,10 @@ class row_program : row_context<Kind, Policy, T, Functor> {
         }
         total();
         choose();
-        if (report()) return commit();
+        if (report()) return this->commit();
         this->settle(row_status::nothing_to_draw);
       }
-      if (!has_drafts) report_without_logits();
+      if (!has_drafts) this->report_without_logits();
     }
   }
 
@@ -207,29 +201,6 @@ class row_program : row_context<Kind, Policy, T, Functor> {
       return true;
     this->settle(row_status::bad_draft);
     return false;
-  }
-
-  // In the block that has the token. The others made their last read of the state before their last exchange.
-  LOGITKIT_DEVICE void commit() {
-    if constexpr (has_serving && !has_drafts) {
-      const int token = memory.found.drawn;
-      if (!job->commits || token < 0) return;
-      __syncthreads();
-      const row_sequence& sequence = memory.setup.sequence;
-      if (part.team().warp() == 0) sequence.count(*job, token);
-      if (part.team().warp() == 1)
-        sequence.append(job->params.sequences, token, [&] { return memory.found.recorded; });
-    }
-  }
-
-  LOGITKIT_DEVICE void report_without_logits() {
-    const bool is_finished = this->has_found(finding::finished);
-    report_fixed(part, job, this->row(), this->address().dense_row(job),
-                 is_finished ? this->placeholder() : -1);
-    if constexpr (has_serving) {
-      if (job->commits && part.team().is_first_thread() && this->address().has_slot)
-        memory.setup.sequence.finish_without_token(job->params.sequences, is_finished);
-    }
   }
 
   row_top top_{};

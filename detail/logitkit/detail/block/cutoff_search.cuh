@@ -18,6 +18,30 @@ enum class tallied : std::uint8_t { nothing, histogram, cdf };
 /// What a caller knows of a window's tokens. It decides only how a search starts.
 enum class prospect : std::uint8_t { unknown, few, varied };
 
+/// Adds the masses of a slice's values in [low, high] to the row's tally.
+template <class Part, class BinOf>
+LOGITKIT_DEVICE void tally_masses(Part& part, row_scale scale, const typename Part::slice_t& values,
+                                  float low, float high, BinOf bin_of) {
+  const weigher weights = scale.weights();
+  part.used_tally().template add_each<Part::items>([&](int i) {
+    return addition{values.is_within(i, low, high), bin_of(values.values[i]), weights.mass(values.values[i])};
+  });
+}
+
+/// Makes the row's tally a histogram of a window. For every thread, and a barrier must follow.
+template <class Part, class BinOf>
+LOGITKIT_DEVICE void fill_histogram(Part& part, row_scale scale, window inside, measure by, BinOf bin_of) {
+  auto& counters = part.fresh_tally();
+  const float high = value_of(inside.ceiling);
+  part.revisit_from(inside.floor, [&](Part::slice_t& values) {
+    const float low = values.cut_at(inside.floor);
+    if (by == measure::mass) return tally_masses(part, scale, values, low, high, bin_of);
+#pragma unroll
+    for (int i = 0; i < Part::items; ++i)
+      counters.add_one_if(values.is_within(i, low, high), bin_of(values.values[i]));
+  });
+}
+
 /// For every thread. One object can make several searches, each within what the last one kept.
 template <class Part>
 class cutoff_search {
@@ -42,7 +66,10 @@ class cutoff_search {
         if (select_by_listing(inside, by, goal, crowded ? tallied::nothing : wanted, cutoff)) return cutoff;
         continue;
       }
-      if (!cuda::std::exchange(has_histogram, false)) fill_histogram(inside, by, first_round);
+      if (!cuda::std::exchange(has_histogram, false)) {
+        bins_ = row_bins(inside, first_round);
+        fill_histogram(part_, scale_, inside, by, bin_of());
+      }
       const bracket found = narrow(part_, inside, bins_, by, goal);
       if (found.amount == 0) return floor;
       inside = found.inside;
@@ -55,36 +82,32 @@ class cutoff_search {
 
   [[nodiscard]] LOGITKIT_DEVICE tallied left() const { return left_; }
 
- private:
+  /// What one token adds towards a quota.
   [[nodiscard]] LOGITKIT_DEVICE u64 amount_of(u32 key, measure by) const {
     return by == measure::count ? 1 : scale_.weights().mass(value_of(key));
   }
 
+  /// The rank at which the tokens from `floor` up that have its value reach a quota, or `floor`. Among them
+  /// the ranking is the id order, so that is a point of a CDF that counts them.
+  LOGITKIT_DEVICE rank_t cutoff_among_ties(rank_t floor, measure by, quota goal) {
+    row_cdf<Part> ties(part_, scale_, summand::ties, floor);
+    ties.build();
+    const u64 each = amount_of(key_of_rank(floor), by);
+    const u64 target = goal.of(ties.total() * each);
+    if (target > ties.total() * each) return floor;
+    return part_.team().from_first_warp(
+        [&] { return part_.team().total(ties.locate(((target - 1) / each) + 1).rank).total; });
+  }
+
+ private:
   LOGITKIT_DEVICE bool peaks_all_tie() {
     key_extent own;
     if (part_.peak_value() != -ieee::infinity) own.add(key_of(part_.peak_value()));
     return part_.team().extent(own, scope::team).low == scale_.top_key;
   }
 
-  LOGITKIT_DEVICE void add_masses(const slice_t& values, float low, float high) {
-    const weigher weights = scale_.weights();
-    part_.used_tally().template add_each<Part::items>([&](int i) {
-      return addition{values.is_within(i, low, high), bins_.bin(values.values[i]),
-                      weights.mass(values.values[i])};
-    });
-  }
-
-  LOGITKIT_DEVICE void fill_histogram(window inside, measure by, bool first_round) {
-    bins_ = row_bins(inside, first_round);
-    auto& counters = part_.fresh_tally();
-    const float high = value_of(inside.ceiling);
-    part_.revisit_from(inside.floor, [&](slice_t& values) {
-      const float low = values.cut_at(inside.floor);
-      if (by == measure::mass) return add_masses(values, low, high);
-#pragma unroll
-      for (int i = 0; i < Part::items; ++i)
-        counters.add_one_if(values.is_within(i, low, high), bins_.bin(values.values[i]));
-    });
+  [[nodiscard]] LOGITKIT_DEVICE auto bin_of() const {
+    return [this](float x) { return bins_.bin(x); };
   }
 
   // On failure it shrinks the window to the values that it holds.
@@ -97,7 +120,7 @@ class cutoff_search {
     const float above = value_of(inside.ceiling + 1);
     part_.revisit_from(inside.floor, [&](slice_t& values) {
       list.add(values, values.cut_at(inside.floor), high);
-      if (wanted == tallied::histogram) add_masses(values, above, ieee::infinity);
+      if (wanted == tallied::histogram) tally_masses(part_, scale_, values, above, ieee::infinity, bin_of());
       if (wanted == tallied::cdf) {
         row_cdf<Part>::add_group(part_, values,
                                  row_cdf<Part>::group_mass_from(values, above, scale_.weights()));
@@ -128,17 +151,6 @@ class cutoff_search {
       if (wanted == tallied::histogram) part_.used_tally().add_if(kept, bins_.bin(listed.value), mass);
       if (wanted == tallied::cdf) row_cdf<Part>::add_token(part_, kept, listed.token, mass);
     }
-  }
-
-  // Among equal values the ranking is the id order, so the cutoff is a point of a CDF that counts them.
-  LOGITKIT_DEVICE rank_t cutoff_among_ties(rank_t floor, measure by, quota goal) {
-    row_cdf<Part> ties(part_, scale_, summand::ties, floor);
-    ties.build();
-    const u64 each = amount_of(key_of_rank(floor), by);
-    const u64 target = goal.of(ties.total() * each);
-    if (target > ties.total() * each) return floor;
-    return part_.team().from_first_warp(
-        [&] { return part_.team().total(ties.locate(((target - 1) / each) + 1).rank).total; });
   }
 
   Part& part_;

@@ -64,6 +64,16 @@ class first_pass {
     return static_cast<u32>(counted_);
   }
 
+  /// In place of `run`, for a whole warp: summarises one group again.
+  LOGITKIT_DEVICE void redo(int group, const row_plan& plan, bool has_processors) {
+    moments_ = offset_of(part_.planes().moments);
+    writes_ = lane_id() == 0;
+    summary_ = part_.plane(0) + group;
+    const int first = part_.first_of_slice(group);
+    slice_t values = part_.reader().unpack_raw(part_.reader().loader().fetch(first), first);
+    keep_any(values, plan, has_processors);
+  }
+
  private:
   LOGITKIT_DEVICE static int first_tile(const Part& part) {
     return Part::runs_backward ? tile_t::last_of(part.groups()) : 0;

@@ -36,22 +36,22 @@ class row_part {
   // Likely tokens mostly have low ids, and are then still cached for a second look. Other kernels gain less.
   static constexpr bool runs_backward = Kind == kernel_kind::draw_with_stats;
   using slice_t = slice<items>;
-  using team_t = detail::team<threads>;
+  using team_t = detail::team<threads, job_t::is_shard>;
   using memory_t = block_memory<Kind, Policy>;
 
-  /// `summaries` is the shared memory that `shape` describes. `find_row` gives the logits, or null if there
+  /// `summaries` is the memory that `shape` describes. `find_row` gives the logits, or null if there
   /// are none to read. It is called late, so that the team need not wait for it.
   template <class FindRow>
   LOGITKIT_DEVICE row_part(memory_t& memory, float* summaries, const part_shape& shape, FindRow find_row,
-                           int slot, const Functor& functor, bool takes_logs)
+                           int slot, const Functor& functor, bool takes_logs, const held_tokens& held)
       : memory_(memory),
         summaries_(summaries),
         shape_(shape),
         team_(memory.team, reinterpret_cast<u64*>(plane(shape.planes.count))),
         vocab_(shape.vocab),
-        begin_(team_t::rank() * shape.groups * group_tokens),
+        begin_(held.part + (team_t::rank() * shape.groups * group_tokens)),
         reader_(find_row(), vocab_, min(vocab_, begin_ + (shape.groups * group_tokens)), slot, functor,
-                takes_logs) {}
+                takes_logs, held) {}
 
   [[nodiscard]] LOGITKIT_DEVICE memory_t& memory() const { return memory_; }
   [[nodiscard]] LOGITKIT_DEVICE team_t& team() { return team_; }
@@ -115,6 +115,18 @@ class row_part {
 
   LOGITKIT_DEVICE void set_peak(peak processed) { peak_ = processed; }
 
+  /// Takes each thread's peaks from the maxima of its share of the groups.
+  LOGITKIT_DEVICE void set_peaks_from_maxima(int raw_plane) {
+    set_peaks(-ieee::infinity, {});
+#pragma unroll 2
+    for (int group = thread_id(); group < groups(); group += threads) {
+      const float maximum = plane(0)[group];
+      peak_ = {ieee::max(peak_.value, maximum),
+               ieee::at_least(peak_.value, maximum) ? peak_.slice : first_token(group)};
+      raw_peak_ = ieee::max(raw_peak_, plane(raw_plane)[group]);
+    }
+  }
+
   /// The largest value that this thread saw in the first pass.
   [[nodiscard]] LOGITKIT_DEVICE float peak_value() const { return views_raw_ ? raw_peak_ : peak_.value; }
   [[nodiscard]] LOGITKIT_DEVICE float raw_peak() const { return raw_peak_; }
@@ -151,7 +163,9 @@ class row_part {
   LOGITKIT_DEVICE void revisit(IsHot is_hot, Visit visit, LookUp look_up) {
     constexpr int groups_per_step = threads / lanes_per_group;
     ++revisits_;
-    const int hot = has_summaries() ? list_hot_groups(is_hot) : INT32_MAX;
+    // Only a shard, whose summaries are not in shared memory, can have more groups than the list can name.
+    const bool lists = has_summaries() && (!job_t::is_shard || groups() <= UINT16_MAX);
+    const int hot = lists ? list_hot_groups(is_hot) : INT32_MAX;
     const bool listed = hot <= hot_list_capacity;
     const int count = listed ? hot : groups();
     const auto slice_at = [&](int index) {

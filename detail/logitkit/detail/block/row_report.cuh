@@ -18,9 +18,9 @@ struct token_values {
 
 /// What a block learns of its row. It is in shared memory, where it takes no registers from the passes.
 struct row_findings {
-  int drawn;       ///< -1 if another block has it.
-  float recorded;  ///< Its log-prob, for the sequence.
-  token_values scored;
+  int drawn;            ///< -1 if another block has it.
+  float recorded;       ///< Its log-prob, for the sequence.
+  token_values scored;  ///< In a shard, those of the drawn token.
   u32 raw_top_key;
   whole_totals whole;
   row_totals surveyed[3];  ///< By stage.
@@ -53,31 +53,8 @@ class row_report {
     return survey_stages();
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE row_totals totals_of(stage which) const {
-    if (plan_.surveyed.has(which)) return found_.surveyed[static_cast<int>(which)];
-    return {plan_.has_own_raw_channel(which) ? found_.whole.raw_mass : found_.whole.processed_mass,
-            found_.whole.moment};
-  }
-
-  /// Exactly one thread of the team has the `token`.
-  LOGITKIT_DEVICE void write(int token, top_list listed) const {
-    token_values values{};
-    if (job_t::has_stats && token >= 0) {
-      values = job_.scores() ? found_.scored : values_of_drawn(token);
-      write_logprob(stage::raw, token, values);
-      write_logprob(stage::tempered, token, values);
-      write_logprob(stage::final, token, values);
-    }
-    if (!job_t::has_drafts && job_.reports(job_.described()))
-      describe(job_.described(), token, values, listed);
-  }
-
- private:
-  [[nodiscard]] LOGITKIT_DEVICE token_values values_of_drawn(int token) const {
-    const float raw = part_.reader().raw_at(token);
-    const bool processes = steps_ != nullptr && (job_.reports(stage::tempered) || job_.reports(stage::final));
-    return {raw, processes ? steps_->apply<Part::kind>(raw, token, true) : raw};
-  }
+  /// In place of `measure`, where the findings and any list are those of all shards.
+  LOGITKIT_DEVICE void take_as_measured(u32 top_key) { top_key_ = top_key; }
 
   // A stage is the tokens of the raw or the processed ranking from a floor up.
   [[nodiscard]] LOGITKIT_DEVICE row_scale scale_of(stage which) const {
@@ -92,6 +69,38 @@ class row_report {
 
   LOGITKIT_DEVICE void look_at(stage which) const {
     if (steps_ != nullptr) part_.view(which != stage::raw ? steps_ : nullptr);
+  }
+
+  /// How many tokens of the stage in view are more likely than one. Every kept token is more likely than one
+  /// that is not, even one with the same logit.
+  [[nodiscard]] LOGITKIT_DEVICE u64 count_larger(stage which, rank_t own) const {
+    return count_from(part_, own < floor_of(which) ? floor_of(which) : with_all_ties(key_of_rank(own) + 1));
+  }
+
+  [[nodiscard]] LOGITKIT_DEVICE row_totals totals_of(stage which) const {
+    if (plan_.surveyed.has(which)) return found_.surveyed[static_cast<int>(which)];
+    return {plan_.has_own_raw_channel(which) ? found_.whole.raw_mass : found_.whole.processed_mass,
+            found_.whole.moment};
+  }
+
+  /// Exactly one thread of the team has the `token`.
+  LOGITKIT_DEVICE void write(int token, top_list listed) const {
+    token_values values{};
+    if (job_t::has_stats && token >= 0) {
+      values = job_.scores() || job_t::is_shard ? found_.scored : values_of_drawn(token);
+      write_logprob(stage::raw, token, values);
+      write_logprob(stage::tempered, token, values);
+      write_logprob(stage::final, token, values);
+    }
+    if (!job_t::has_drafts && job_.reports(job_.described()))
+      describe(job_.described(), token, values, listed);
+  }
+
+ private:
+  [[nodiscard]] LOGITKIT_DEVICE token_values values_of_drawn(int token) const {
+    const float raw = part_.reader().raw_at(token);
+    const bool processes = steps_ != nullptr && (job_.reports(stage::tempered) || job_.reports(stage::final));
+    return {raw, processes ? steps_->apply<Part::kind>(raw, token, true) : raw};
   }
 
   LOGITKIT_DEVICE void put_top(int index, int token, float value) const {
@@ -112,7 +121,7 @@ class row_report {
       const row_totals totals = survey<Part>(part_, scale_of(which), floor_of(which), job_->stats.kept, row_)
                                     .run(which == job_.described() && job_->stats.entropy != nullptr,
                                          which == stage::final && job_.exports_kept_set());
-      if (totals.mass == 0) return false;
+      if (totals.mass == 0 && !job_t::is_shard) return false;
       if (thread_id() == 0) found_.surveyed[index] = totals;
     }
     __syncthreads();
@@ -146,11 +155,9 @@ class row_report {
     }
     if (job_.writes_rank()) {
       u64 larger = found_.whole.larger;
-      if (!plan_.channel(which).counts_larger) {
-        // Every kept token is more likely than one that is not, even one with the same logit.
-        const rank_t own = share_rank(part_, token >= 0 ? rank_of(key_of(values.in(which)), token) : 0);
-        larger =
-            count_from(part_, own < floor_of(which) ? floor_of(which) : with_all_ties(key_of_rank(own) + 1));
+      if (!job_t::is_shard && !plan_.channel(which).counts_larger) {
+        const rank_t own = token >= 0 ? rank_of(key_of(values.in(which)), token) : 0;
+        larger = count_larger(which, share_rank(part_, own));
       }
       if (writes) job_->stats.rank[row_] = static_cast<std::int32_t>(larger + 1);
     }
@@ -162,7 +169,7 @@ class row_report {
 
   LOGITKIT_DEVICE void write_top(row_scale scale, rank_t floor, linear_map logprob, top_list listed) const {
     const int n = job_->stats.top.n;
-    if (listed.count < 0) listed = list_top(part_, scale, floor, n);
+    if (!job_t::is_shard && listed.count < 0) listed = list_top(part_, scale, floor, n);
     if (!part_.team().is_leader()) return;
     write_in_order(part_, scale, listed, n, [&](int index, rank_t rank) {
       const float value = value_of(key_of_rank(rank));

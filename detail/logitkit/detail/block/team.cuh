@@ -38,7 +38,7 @@ struct team_memory {
 
 /// Only a block's first warp talks to the others, and all must make the same exchanges in the same order. A
 /// block may leave after any exchange, since by then it has received all that was sent to it.
-template <int Threads>
+template <int Threads, bool IsAlone>
 class team {
  public:
   static constexpr int threads = Threads;
@@ -55,8 +55,8 @@ class team {
     if (size() > 1) cluster::join();
   }
 
-  LOGITKIT_DEVICE static int size() { return cluster::size(); }
-  LOGITKIT_DEVICE static int rank() { return cluster::rank(); }
+  LOGITKIT_DEVICE static int size() { return IsAlone ? 1 : cluster::size(); }
+  LOGITKIT_DEVICE static int rank() { return IsAlone ? 0 : cluster::rank(); }
 
   /// The leader finishes what no longer needs the whole team.
   LOGITKIT_DEVICE static bool is_leader() { return rank() == 0; }

@@ -137,9 +137,7 @@ class token_chooser {
     // hold it.
     const float spare = to_weight(total - nucleus_mass_) - (to_weight(total) * 0x1p-15F) - 0x1p-18F;
     const auto floor_for = [&](int tokens) {
-      if (spare <= 0) return inside.floor;
-      const float bits_down = fmaxf(0, 0.1F - ieee::log2(spare / static_cast<float>(tokens)));
-      return max(inside.floor, cutoff_at_depth(scale_.top_key, asked_.depth_of_bits(bits_down)));
+      return max(inside.floor, cutoff_sparing(scale_.top_key, asked_.temperature, spare, tokens));
     };
     // A crowd at the top would weigh more. Where the top token has a third of the mass, the nucleus usually
     // ends among the few that are heavy enough to list, and no crowd of ties can hide that they fall short.

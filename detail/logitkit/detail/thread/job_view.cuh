@@ -19,7 +19,8 @@ class job_view {
   static constexpr bool has_serving = has(Kind, feature::serving);
   static constexpr bool has_drafts = has(Kind, feature::drafts);
   static constexpr bool has_rest = has(Kind, feature::rest);
-  static constexpr bool has_bounded_route = has_serving && !has_rest;
+  static constexpr bool is_shard = has(Kind, feature::shards);
+  static constexpr bool has_bounded_route = has_serving && !has_rest && !is_shard;
   /// Whether there is any output besides tokens.
   static constexpr bool has_report = has_stats || has(Kind, feature::dense);
 

@@ -31,11 +31,6 @@ struct request : row_params {
     return !has_top_k() && !(has_top_p() ? has_min_p_first() : has_min_p());
   }
 
-  /// How far below the top the weight has halved that many times.
-  [[nodiscard]] LOGITKIT_DEVICE double depth_of_bits(float bits) const {
-    return ieee::to_double(temperature) * 0.6931471805599453 * bits;
-  }
-
   /// The cutoff that a filter leaves when it reaches its quota at a rank.
   [[nodiscard]] LOGITKIT_DEVICE rank_t cutoff_at(rank_t rank) const {
     return keep_ties ? with_all_ties(key_of_rank(rank)) : rank;
@@ -50,6 +45,13 @@ inline LOGITKIT_DEVICE_CALL double depth_of_min_p(float temperature, float min_p
 LOGITKIT_DEVICE rank_t cutoff_at_depth(u32 top_key, double depth) {
   const float lowest = ieee::to_float_up(__dsub_ru(ieee::to_double(value_of(top_key)), depth));
   return max(keep_all, with_all_ties(key_of(lowest)));
+}
+
+/// A cutoff below which so many tokens together weigh less than `spare`.
+LOGITKIT_DEVICE rank_t cutoff_sparing(u32 top_key, float temperature, float spare, int tokens) {
+  if (spare <= 0) return keep_all;
+  const float bits_down = fmaxf(0, 0.1F - ieee::log2(spare / static_cast<float>(tokens)));
+  return cutoff_at_depth(top_key, ieee::to_double(temperature) * 0.6931471805599453 * bits_down);
 }
 
 }  // namespace logitkit::detail

@@ -15,14 +15,16 @@ class row_reader {
   // One-byte logits usually come with a scale.
   static constexpr bool always_scales = sizeof(T) == 1;
   static constexpr bool is_identity = std::is_same_v<Functor, identity>;
+  static constexpr bool is_shard = has(Kind, feature::shards);
 
  public:
   using fetched = loader_t::fetched;
 
-  /// In slices, tokens from `end` on read as -inf. Null logits are never fetched.
+  /// In slices, tokens from `end` on read as -inf. Null logits are never fetched. Only a shard has `held`.
   LOGITKIT_DEVICE row_reader(const T* logits, int vocab, int end, int slot, const Functor& functor,
-                             bool takes_logs)
-      : loader_(logits, has(Kind, feature::serving) && logits == nullptr ? 0 : vocab, end, 0),
+                             bool takes_logs, const held_tokens& held)
+      : loader_(loader_for(logits, vocab, end, held)),
+        held_(held),
         functor_(&functor),
         slot_(slot),
         end_(end),
@@ -67,8 +69,10 @@ class row_reader {
 
   [[nodiscard]] LOGITKIT_DEVICE slice<Items> unpack_raw(const fetched& raw, int first) const {
     slice<Items> out{first, {}};
-    if (static_cast<u32>(first) < plain_span_) [[likely]] {
+    if (static_cast<u32>(first - (is_shard ? held_.begin : 0)) < plain_span_) [[likely]] {
       out = unpack_simple(raw, first);
+    } else if (is_shard && first < end_) {
+      out = unpack_in_shard(*this, raw, first);
     } else if (first < end_) {
       // A call keeps the rare ways to unpack out of the way of the usual one.
       if constexpr (has(Kind, feature::serving)) {
@@ -106,8 +110,12 @@ class row_reader {
     return unpack(loader_.fetch(first), first);
   }
 
-  /// Any token of the row.
+  /// Any token of the row, or in a shard of its part.
   [[nodiscard]] LOGITKIT_DEVICE float raw_at(int token) const {
+    if constexpr (is_shard) {
+      if (token < held_.begin || (token >= held_.end && held_.rest == nullptr)) return -ieee::infinity;
+      if (token >= held_.end) return held_.rest[token % group_tokens];
+    }
     const float scaled = ieee::multiply(loader_.at(token), scale_);
     return (*functor_)(takes_logs_ ? log_of_probability(scaled) : scaled, slot_, token);
   }
@@ -121,6 +129,24 @@ class row_reader {
   }
 
  private:
+  LOGITKIT_DEVICE static loader_t loader_for(const T* logits, int vocab, int end, const held_tokens& held) {
+    if (!is_shard) return {logits, has(Kind, feature::serving) && logits == nullptr ? 0 : vocab, end, 0};
+    if (logits == nullptr) return {logits, 0, end, 0};
+    return {logits - held.offset, held.end, end, 0, held.begin};
+  }
+
+  LOGITKIT_DEVICE_CALL static slice<Items> unpack_in_shard(row_reader self, fetched raw, int first) {
+    slice<Items> out{first, {}};
+    if (self.loader_.has_vectors(first)) {
+      out = scaled(self.loader_, raw, first, self.end_, self.scale_, self.takes_logs_);
+      out.transform([&](float x, int token) { return (*self.functor_)(x, self.slot_, token); });
+    } else {
+      out.transform_in_turns(
+          [&](float /*x*/, int token) { return token < self.end_ ? self.raw_at(token) : -ieee::infinity; });
+    }
+    return out;
+  }
+
   LOGITKIT_DEVICE static slice<Items> scaled(const loader_t& loader, const fetched& raw, int first, int end,
                                              float scale, bool takes_logs) {
     slice<Items> out{first, {}};
@@ -139,13 +165,14 @@ class row_reader {
   }
 
   loader_t loader_;
+  held_tokens held_;
   const Functor* functor_;
   const processors* processors_ = nullptr;
   float scale_ = 1.0F;
   int slot_;
   int end_;
   bool takes_logs_;
-  u32 plain_span_ = 0;  // Slices below it are aligned, and need no scale or logarithm.
+  u32 plain_span_ = 0;  // Slices in it are aligned, and need no scale or logarithm.
 };
 
 }  // namespace logitkit::detail

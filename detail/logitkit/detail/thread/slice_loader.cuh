@@ -12,7 +12,7 @@
 
 namespace logitkit::detail {
 
-/// Never touches memory outside the row's `length` elements.
+/// Never touches memory outside the row's elements from `begin` to `length`.
 template <logit_type T, int Items>
 class slice_loader {
   static constexpr int vector_bytes = sizeof(uint4);
@@ -27,12 +27,11 @@ class slice_loader {
   };
 
   /// Slices start at `origin`, or a multiple of Items from it. Those that pass `end` are not worth vectors.
-  LOGITKIT_DEVICE slice_loader(const T* row, int length, int end, int origin)
+  LOGITKIT_DEVICE slice_loader(const T* row, int length, int end, int origin, int begin = 0)
       : skew_(static_cast<u32>(reinterpret_cast<std::uintptr_t>(row + origin)) % vector_bytes),
         aligned_(reinterpret_cast<std::uintptr_t>(row) - skew_),
-        // The vectors under a misaligned slice stick out on both sides.
-        overhang_(skew_ == 0 ? 0 : (vector_bytes + item_bytes - 1) / item_bytes),
-        vector_span_(max(0, min(end, length - overhang_) - Items + 1 - overhang_)) {}
+        vectors_from_(begin + overhang()),
+        vector_span_(max(0, min(end, length - overhang()) - Items + 1 - vectors_from_)) {}
 
   [[nodiscard]] LOGITKIT_DEVICE const T* row() const {
     return static_cast<const T*>(__cvta_global_to_generic(aligned_ + skew_));
@@ -41,11 +40,11 @@ class slice_loader {
   [[nodiscard]] LOGITKIT_DEVICE bool has_row() const { return aligned_ != 0; }
   [[nodiscard]] LOGITKIT_DEVICE bool is_skewed() const { return skew_ != 0; }
 
-  /// Slices that start below this need no `realign`.
+  /// So many tokens from `begin` on start slices that need no `realign`.
   [[nodiscard]] LOGITKIT_DEVICE u32 aligned_span() const { return skew_ == 0 ? vector_span_ : 0; }
 
   [[nodiscard]] LOGITKIT_DEVICE bool has_vectors(int first) const {
-    return static_cast<u32>(first - overhang_) < vector_span_;
+    return static_cast<u32>(first - vectors_from_) < vector_span_;
   }
 
   /// The slice that starts at `first + ahead`, or zeros. A constant `ahead` costs no arithmetic.
@@ -99,6 +98,11 @@ class slice_loader {
   [[nodiscard]] LOGITKIT_DEVICE float at(int token) const { return dtype_traits<T>::widen(row()[token]); }
 
  private:
+  // The vectors under a misaligned slice stick out on both sides.
+  [[nodiscard]] LOGITKIT_DEVICE int overhang() const {
+    return skew_ == 0 ? 0 : (vector_bytes + item_bytes - 1) / item_bytes;
+  }
+
   [[nodiscard]] LOGITKIT_DEVICE const uint4* vectors_under(int first) const {
     const std::uintptr_t address = aligned_ + (std::int64_t{first} * item_bytes);
     return reinterpret_cast<const uint4*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -147,7 +151,7 @@ class slice_loader {
 
   u32 skew_;                // How far a slice starts after its first vector, in bytes.
   std::uintptr_t aligned_;  // An integer, or the compiler adds and subtracts the skew again at every load.
-  int overhang_;
+  int vectors_from_;
   u32 vector_span_;
 };
 
