@@ -33,6 +33,13 @@ std::vector<float> logprob_sums(const search& asked, std::int64_t slots) {
   return sums;
 }
 
+// Where the last token may be likely, searches that had it as their end id would finish.
+bool has_end_id(const setting& on) {
+  constexpr std::int64_t least_vocab = 32000;
+  return on.vocab >= least_vocab && on.pool->shape() != row_shape::ascending &&
+         on.pool->shape() != row_shape::real && on.pool->shape() != row_shape::ten_finite;
+}
+
 // Searches that are under way, with every beam running. Their end id is the least likely token.
 class beam_batch {
  public:
@@ -54,7 +61,8 @@ class beam_batch {
     draw_zipf_tokens(numbers(on.vocab, false), beams_.tokens, places);
 
     const auto for_all = [&](auto value) { return arrays_.filled(slots, value); };
-    params_ = {.stop = {.end_ids = {for_all(end_id(on)), for_all(1), 1}},
+    params_ = {.scale = on.scale(),
+               .stop = {.end_ids = {for_all(end_id(on)), for_all(has_end_id(on) ? 1 : 0), 1}},
                .sequences = prompts_.view(),
                .batch = {.rows_per_request = asked.width}};
     if (asked.penalised)
@@ -63,8 +71,7 @@ class beam_batch {
     outputs_ = {.tokens = arrays_.uninitialised<std::int32_t>(on.rows),
                 .parents = arrays_.uninitialised<std::int32_t>(on.rows),
                 .status = status_.data()};
-    const std::size_t bytes = beam_workspace_bytes(on.rows, on.vocab, params_);
-    options_.workspace = {arrays_.uninitialised<std::byte>(static_cast<std::int64_t>(bytes)), bytes};
+    options_.workspace = arrays_.workspace(beam_workspace_bytes(on.rows, on.vocab, params_));
   }
 
   template <class T>
@@ -72,17 +79,19 @@ class beam_batch {
     return beam_step(logits, params_, search_, beams_, outputs_, options_, stream);
   }
 
-  void verify() const {
+  [[nodiscard]] workspace_view workspace() const { return options_.workspace; }
+
+  void verify(int calls) const {
+    const std::int32_t generated = asked_.generated_at_first() + calls;
     for (const beam_state& state : states_.to_host()) {
-      if (state.generated != asked_.generated_at_last() || state.running != asked_.width) {
+      if (state.generated != generated || state.running != asked_.width) {
         throw std::runtime_error("a search has " + std::to_string(state.running) + " beams of " +
                                  std::to_string(state.generated) + " tokens, not " +
-                                 std::to_string(asked_.width) + " of " +
-                                 std::to_string(asked_.generated_at_last()));
+                                 std::to_string(asked_.width) + " of " + std::to_string(generated));
       }
     }
     prompts_.require_running_after(0, 0);
-    for (const row_status status : status_.to_host()) require_running(status == row_status::ok);
+    require_ok(status_);
   }
 
  private:
@@ -98,15 +107,21 @@ class beam_batch {
   beam_outputs outputs_;
 };
 
+job searching(const search& asked) {
+  job steps = stepping<beam_batch>(asked);
+  steps.batch_step = asked.width;
+  return steps;
+}
+
 }  // namespace
 
 std::map<std::string, job> with_beams(std::map<std::string, job> others) {
   others.insert({
-      {"beam_4", stepping<beam_batch>(search{})},
-      {"beam_16", stepping<beam_batch>(search{.width = 16})},
-      {"beam_128", stepping<beam_batch>(search{.width = 128})},
-      {"beam_4_penalties", stepping<beam_batch>(search{.penalised = true})},
-      {"beam_4_long", stepping<beam_batch>(search{.penalised = true, .generated = 2048})},
+      {"beam_4", searching({})},
+      {"beam_16", searching({.width = 16})},
+      {"beam_128", searching({.width = 128})},
+      {"beam_4_penalties", searching({.penalised = true})},
+      {"beam_4_long", searching({.penalised = true, .generated = 2048})},
   });
   return others;
 }

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "cases.hpp"
 #include "floor.hpp"
-#include "suite.hpp"
 
 namespace logitkit::bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "../../examples/support.hpp"
+#include "device_memory.hpp"
 #include "histories.hpp"
 
 namespace logitkit::bench {
@@ -31,15 +31,15 @@ __global__ void draw_by_cdf(const double* cdf, const std::int32_t* ids, int voca
 }  // namespace
 
 void draw_zipf_tokens(std::span<const std::int32_t> ids, std::int32_t* tokens, std::int64_t count) {
-  std::vector<double> cdf(ids.size());
-  double total = 0;
-  for (std::size_t rank = 0; rank < cdf.size(); ++rank)
-    cdf[rank] = total += std::pow(static_cast<double>(rank + 1), -1.1);
-  const example::device_buffer<double> device_cdf(cdf);
-  const example::device_buffer<std::int32_t> device_ids(ids);
-  example::check(detail::launch_over(count, draw_by_cdf, nullptr, device_cdf.data(), device_ids.data(),
-                                     static_cast<int>(ids.size()), tokens, count));
-  example::check(cudaDeviceSynchronize());
+  // A smaller vocabulary's is the start of a larger one's.
+  static std::vector<double> cdf{1};
+  while (cdf.size() < ids.size())
+    cdf.push_back(cdf.back() + std::pow(static_cast<double>(cdf.size() + 1), -1.1));
+  const device_buffer<double> device_cdf(std::span<const double>(cdf).first(ids.size()));
+  const device_buffer<std::int32_t> device_ids(ids);
+  check(detail::launch_over(count, draw_by_cdf, nullptr, device_cdf.data(), device_ids.data(),
+                            static_cast<int>(ids.size()), tokens, count));
+  check(cudaDeviceSynchronize());
 }
 
 }  // namespace logitkit::bench

@@ -22,8 +22,9 @@ inline constexpr int calls_per_timing = 1 + (replays * calls_per_graph);
 struct call : std::function<void(const any_logits&, cudaStream_t)> {
   using function::function;
 
-  /// Runs after the timing, and throws if the calls did other work than the job says.
-  std::function<void()> verify = [] {};
+  /// Runs after so many calls, and throws if they did other work than the job says.
+  std::function<void(int)> verify = [](int /*calls*/) {};
+  std::size_t workspace_bytes = 0;
 };
 
 /// What a job is prepared for.
@@ -32,12 +33,20 @@ struct setting {
   std::int64_t vocab;
   launch_options options;
   const row_pool* pool;  ///< Where the calls will get their logits.
+  float temperature;     ///< 0 for each job's own.
+
+  [[nodiscard]] float scale() const { return pool->stored().scale; }
+  /// Greedy rows stay greedy.
+  [[nodiscard]] float temperature_for(float own) const {
+    return temperature == 0 || own == 0 ? own : temperature;
+  }
 };
 
 struct job {
   std::function<call(const setting&)> prepare;
   std::string floor = "read_floor";  ///< The job that only moves as many bytes.
   std::int32_t rows_per_batch = 1;   ///< Above 1 where the batch counts requests that have several rows.
+  std::int32_t batch_step = 1;       ///< The batch must be a multiple of this.
 };
 
 template <class T>
@@ -59,7 +68,8 @@ job stepping(const Work& asked) {
   return {[=](const setting& on) {
     const auto batch = std::make_shared<Batch>(asked, on);
     call step = on_any_dtype([=](auto view, cudaStream_t stream) { return batch->step(view, stream); });
-    step.verify = [=] { batch->verify(); };
+    step.verify = [=](int calls) { batch->verify(calls); };
+    if constexpr (requires { batch->workspace(); }) step.workspace_bytes = batch->workspace().bytes;
     return step;
   }};
 }

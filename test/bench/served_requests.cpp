@@ -48,15 +48,29 @@ std::vector<float> bias_values(const setting& on) {
 
 std::vector<std::int32_t> bitmasks(const setting& on) {
   const std::int64_t words = mask_words(on.vocab);
-  auto masks =
-      drawn(on.rows * words, 3, [](std::mt19937& random) { return static_cast<std::int32_t>(random()); });
-  for (std::int64_t row = 0; row < on.rows; ++row)
+  // Drawing them again for each job would take longer than timing it.
+  static std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed): every run has the same masks.
+  static std::vector<std::int32_t> random_words;
+  while (std::ssize(random_words) < on.rows * words)
+    random_words.push_back(static_cast<std::int32_t>(random()));
+  std::vector<std::int32_t> masks(random_words.begin(), random_words.begin() + (on.rows * words));
+  const std::int32_t first_token = on.pool->shape() == row_shape::ten_finite ? 1 : 0;
+  for (std::int64_t row = 0; row < on.rows; ++row) {
+    masks[row * words] |= first_token;
     masks[(row * words) + (end_id(on) / 32)] &= static_cast<std::int32_t>(~(1U << (end_id(on) % 32)));
+  }
   return masks;
 }
 
 void require_running(bool holds) {
   if (!holds) throw std::runtime_error("a request was flagged, finished or left out");
+}
+
+void require_ok(const device_buffer<row_status>& statuses) {
+  for (const row_status status : statuses.to_host()) {
+    if (status != row_status::ok)
+      throw std::runtime_error(std::string("a request was flagged: ") + to_string(status));
+  }
 }
 
 loaded_sequences::loaded_sequences(const work& asked, const setting& on)
@@ -89,7 +103,8 @@ sampling_params serving_params(const work& asked, const setting& on, const seque
   std::vector<std::int32_t> mask_rows = numbers(sequences.slots, false);
   for (std::int32_t& row : mask_rows) row = asked.masked ? row * asked.rows_per_request : -1;
   return {
-      .temperature = for_all(asked.temperature),
+      .scale = on.scale(),
+      .temperature = for_all(on.temperature_for(asked.temperature)),
       .top_k = for_all(asked.top_k),
       .top_p = for_all(asked.top_p),
       .min_p = for_all(0.0F),

@@ -41,32 +41,12 @@ std::int32_t end_id(const setting& on);
 /// `bias_stride` for each row.
 std::vector<std::int32_t> bias_tokens(const setting& on);
 std::vector<float> bias_values(const setting& on);
-/// One for each row. Each allows about half the tokens, and never the end id.
+/// One for each row. Each allows about half the tokens, and never the end id. Each leaves
+/// something of the shape `ten_finite`.
 std::vector<std::int32_t> bitmasks(const setting& on);
 
 void require_running(bool holds);
-
-/// Device arrays of any type, which last as long as this object.
-class device_arrays {
- public:
-  template <class T>
-  T* upload(const std::vector<T>& values) {
-    return reinterpret_cast<T*>(arrays_.emplace_back(std::as_bytes(std::span(values))).data());
-  }
-
-  template <class T>
-  T* filled(std::int64_t count, T value) {
-    return upload(std::vector<T>(count, value));
-  }
-
-  template <class T>
-  T* uninitialised(std::int64_t count) {
-    return reinterpret_cast<T*>(arrays_.emplace_back(count * sizeof(T)).data());
-  }
-
- private:
-  std::vector<device_buffer<std::byte>> arrays_;
-};
+void require_ok(const device_buffer<row_status>& statuses);
 
 /// A slot for each request, loaded with a history that all three penalties see.
 class loaded_sequences {

@@ -32,7 +32,7 @@ class serving_batch {
                   {tokens_.data(), status_.data(), {.raw_logprob = logprobs_.data()}}, options_, stream);
   }
 
-  void verify() const { sequences_.require_running_after(calls_per_timing, calls_per_timing); }
+  void verify(int calls) const { sequences_.require_running_after(calls, calls); }
 
  private:
   launch_options options_;
@@ -62,7 +62,8 @@ class class_batch {
     std::vector<request_id> ids;
     for (std::int64_t slot = 0; slot < on.rows; ++slot) {
       request_params params{.seed = slot,
-                            .temperature = asked.temperature,
+                            .scale = on.scale(),
+                            .temperature = on.temperature_for(asked.temperature),
                             .top_k = asked.top_k,
                             .top_p = asked.top_p,
                             .penalties = {asked.repetition, asked.presence, asked.frequency, 0, 0, 0},
@@ -82,11 +83,11 @@ class class_batch {
     return {};
   }
 
-  void verify() {
+  void verify(int calls) {
     const std::vector<step_result> results = sampler_.results();
     require_running(std::ssize(results) == sampler_.size());
     for (const step_result& each : results)
-      require_running(each.finish == finish_reason::none && each.new_tokens == calls_per_timing);
+      require_running(each.finish == finish_reason::none && each.new_tokens == calls);
   }
 
  private:
@@ -99,7 +100,7 @@ job loading(const work& asked) {
     const auto from = std::make_shared<loaded_sequences>(asked, on);
     const auto to = std::make_shared<loaded_sequences>(asked, on);
     call copy = [=](const any_logits& /*logits*/, cudaStream_t stream) { to->load_from(*from, stream); };
-    copy.verify = [=] { to->require_running_after(0, 0); };
+    copy.verify = [=](int /*calls*/) { to->require_running_after(0, 0); };
     return copy;
   }};
 }

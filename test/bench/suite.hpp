@@ -5,18 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "cases.hpp"
 #include "diagnostics_jobs.hpp"
 
 namespace logitkit::bench {
-
-/// Every combination of these.
-struct grid {
-  std::vector<std::string> jobs{"top_k_top_p"};
-  std::vector<std::string> dtypes{"bf16"};
-  std::vector<std::int64_t> vocabs{128256};
-  std::vector<std::string> shapes{"peaked"};
-  std::vector<std::int64_t> batches{1, 8, 32, 256, 1024};
-};
 
 inline std::vector<grid> standard_suite() {
   const std::vector<std::string> main_jobs{"greedy", "plain", "top_k_top_p", "top_p"};

@@ -22,7 +22,7 @@ struct speculation {
   /// The drafter has the target's temperature and filters, and no processors.
   work asked{.temperature = 1, .top_k = 0, .top_p = 1, .rows_per_request = target_rows_per_request};
   bool served = false;  ///< Otherwise the target has no processors either, nor sequences.
-  /// How many drafts of a chain are plausibly accepted, on average over peaked rows.
+  /// How many drafts of a chain are plausibly accepted, on average over many peaked rows of 16 bits or more.
   double least_accepted = 1.5;
   double most_accepted = 3.9;
 };
@@ -34,17 +34,17 @@ class verified_batch {
       : how_(how),
         on_(on),
         requests_(how.asked.requests(on)),
-        chains_(requests_ * std::min<std::int64_t>(
-                                calls_per_graph,
-                                std::visit([](auto all) { return all.rows; }, on.pool->all()) / on.rows)),
+        chains_(requests_ * std::min<std::int64_t>(calls_per_graph, on.pool->rows() / on.rows)),
         draft_rows_(chains_ * drafts_per_request * on.vocab),
         draft_tokens_(chains_ * drafts_per_request),
-        status_(chains_),
+        status_(std::vector(chains_, row_status::ok)),
         states_(requests_) {
+    how_.asked.temperature = on.temperature_for(how.asked.temperature);
     draft();
     check(seed(states_.data(), requests_, shared_seed{1}, nullptr));
     const auto for_all = [&](auto value) { return arrays_.filled(requests_, value); };
-    drafter_ = {.temperature = for_all(how.asked.temperature),
+    drafter_ = {.scale = on.scale(),
+                .temperature = for_all(how_.asked.temperature),
                 .top_k = for_all(how.asked.top_k),
                 .top_p = for_all(how.asked.top_p),
                 .min_p = for_all(0.0F)};
@@ -53,20 +53,19 @@ class verified_batch {
       params_ = serving_params(how.asked, on, sequences_.emplace(how.asked, on).view(), arrays_);
       outputs_.logprobs = arrays_.uninitialised<float>(on.rows);
     } else {
-      params_ = {.temperature = drafter_.temperature,
+      params_ = {.scale = on.scale(),
+                 .temperature = drafter_.temperature,
                  .top_k = drafter_.top_k,
                  .top_p = drafter_.top_p,
                  .min_p = drafter_.min_p,
                  .batch = {.rows_per_request = target_rows_per_request}};
     }
-    const std::size_t bytes = workspace_bytes(on.rows, on.vocab);
-    on_.options.workspace = {arrays_.uninitialised<std::byte>(static_cast<std::int64_t>(bytes)), bytes};
+    on_.options.workspace = arrays_.workspace(workspace_bytes(on.rows, on.vocab));
   }
 
   template <class T>
   result step(logits_view<T> logits, cudaStream_t stream) const {
-    const std::int64_t first_chain = (logits.data - std::get<logits_view<T>>(on_.pool->all()).data) /
-                                     (target_rows_per_request * on_.vocab);
+    const std::int64_t first_chain = on_.pool->first_row_of(logits) / target_rows_per_request;
     const std::int64_t first_draft = first_chain * drafts_per_request;
     draft_chains<T> drafts{.tokens = draft_tokens_.data() + first_draft};
     if (how_.kind == drafts_with::probabilities)
@@ -80,26 +79,29 @@ class verified_batch {
     return logitkit::verify(logits, params_, drafts, {states_.data()}, outputs, on_.options, stream);
   }
 
-  void verify() const {
-    for (const row_status status : status_.to_host()) {
-      if (status != row_status::ok)
-        throw std::runtime_error(std::string("a request was flagged: ") + to_string(status));
-    }
-    if (sequences_) sequences_->require_running_after(calls_per_timing, how_.asked.new_tokens);
+  [[nodiscard]] workspace_view workspace() const { return on_.options.workspace; }
+
+  void verify(int calls) const {
+    require_ok(status_);
+    if (sequences_) sequences_->require_running_after(calls, calls * target_rows_per_request);
     // A position counts the tokens that were emitted, which are one more a call than the accepted drafts.
     double emitted = 0;
     for (const random_state& state : states_.to_host()) emitted += static_cast<double>(state.position);
-    const double accepted = (emitted / static_cast<double>(requests_ * calls_per_timing)) - 1;
-    const bool is_peaked = on_.pool->shape() == row_shape::peaked;
-    if (accepted < (is_peaked ? how_.least_accepted : 0) || accepted > how_.most_accepted)
+    const double accepted = (emitted / static_cast<double>(requests_ * calls)) - 1;
+    const bool is_known = on_.pool->shape() == row_shape::peaked && on_.temperature == 0 &&
+                          on_.pool->stored().element_bytes() > 1 && requests_ * calls >= calls_per_timing;
+    if (accepted < (is_known ? how_.least_accepted : 0) ||
+        accepted > (is_known ? how_.most_accepted : drafts_per_request))
       throw std::runtime_error("implausibly, " + std::to_string(accepted) + " drafts a chain were accepted");
   }
 
  private:
   void draft() const {
     const std::int64_t rows = chains_ * drafts_per_request;
-    const sampling_params drafter{
-        .temperature = how_.asked.temperature, .top_k = how_.asked.top_k, .top_p = how_.asked.top_p};
+    const sampling_params drafter{.scale = on_.scale(),
+                                  .temperature = how_.asked.temperature,
+                                  .top_k = how_.asked.top_k,
+                                  .top_p = how_.asked.top_p};
     const device_buffer<random_state> states(rows);
     const device_buffer<row_status> status(rows);
     check(seed(states.data(), rows, shared_seed{2}, nullptr));
@@ -109,7 +111,7 @@ class verified_batch {
                    {draft_tokens_.data(), status.data()}, nullptr));
     };
     const bool widened = how_.kind != drafts_with::logits;
-    write_draft_logits(on_.pool->all(), chains_, draft_rows_.data(), widened);
+    write_draft_logits(*on_.pool, chains_, draft_rows_.data(), widened);
     std::visit(draw, widened ? logits_view<float>{} : on_.pool->all());
     if (how_.kind == drafts_with::probabilities) {
       check(softmax(logits_view{draft_rows_.data(), rows, on_.vocab}, drafter,
