@@ -15,45 +15,59 @@ foreach name, build : {
   builds += static_library(name, build['sources'], cuda_args: build['args'], dependencies: logitkit_headers_dep)
 endforeach
 
-tests_exe = executable(
-  'tests',
+# The support that needs none of those kernels.
+support_lib = static_library(
+  'support',
   'support/backend.cpp',
-  'support/beam_loop.cpp',
-  'support/bounds.cpp',
-  'support/chain_examiner.cpp',
-  'support/decoders.cpp',
   'support/describe.cpp',
-  'support/draft_judge.cpp',
   'support/dtype.cpp',
-  'support/examiner.cpp',
-  'support/expect.cpp',
-  'support/frequencies.cpp',
-  'support/generate_chains.cpp',
+  'support/expected_row.cpp',
+  'support/failure_log.cpp',
   'support/generate_forms.cpp',
   'support/generate_layouts.cpp',
   'support/generate_requests.cpp',
   'support/generate_rows.cpp',
   'support/generate_served.cpp',
   'support/judge.cpp',
-  'support/known_outputs.cpp',
   'support/memory.cpp',
   'support/placed_requests.cpp',
+  'support/probe.cpp',
   'support/query.cpp',
+  'support/routes.cpp',
+  'support/served_request.cpp',
+  'support/staged_batch.cpp',
+  'support/staged_slots.cpp',
+  'support/staged_step.cpp',
+  'support/step_routes.cpp',
+  dependencies: [logitkit_headers_dep, catch2_dep],
+)
+support_dep = declare_dependency(
+  link_with: support_lib,
+  include_directories: '.',
+  dependencies: [logitkit_dep, catch2_dep, dependency('threads')],
+)
+
+tests_exe = executable(
+  'tests',
+  'support/beam_loop.cpp',
+  'support/bounds.cpp',
+  'support/chain_examiner.cpp',
+  'support/decoders.cpp',
+  'support/draft_judge.cpp',
+  'support/examiner.cpp',
+  'support/expect.cpp',
+  'support/frequencies.cpp',
+  'support/generate_chains.cpp',
+  'support/known_outputs.cpp',
   'support/random_step_trial.cpp',
   'support/random_trial.cpp',
-  'support/routes.cpp',
   'support/row_examiner.cpp',
   'support/run_trials.cpp',
   'support/samplers.cpp',
-  'support/served_request.cpp',
   'support/serving_loop.cpp',
-  'support/staged_batch.cpp',
   'support/staged_beams.cpp',
   'support/staged_chains.cpp',
-  'support/staged_slots.cpp',
-  'support/staged_step.cpp',
   'support/step_examiner.cpp',
-  'support/step_routes.cpp',
   'support/step_trial.cpp',
   'addressing_test.cpp',
   'beams_property_test.cpp',
@@ -92,8 +106,10 @@ tests_exe = executable(
   'verify_property_test.cpp',
   'verify_test.cpp',
   link_with: builds,
-  dependencies: [logitkit_dep, logitkit_diagnostics_dep, catch2_dep, dependency('threads')],
+  dependencies: [support_dep, logitkit_diagnostics_dep],
 )
 
 # Catch2's exit code cannot tell skips from failures; TAP can.
 test('tests', tests_exe, protocol: 'tap', args: ['-r', 'tap', '--allow-running-no-tests'], timeout: 600)
+
+subdir('shards')

@@ -4,7 +4,10 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include <cstdlib>
+#include <mutex>
 #include <string_view>
+
+#include "support/cuda.hpp"
 
 namespace logitkit::test {
 namespace {
@@ -26,6 +29,13 @@ void require_gpu() {
     FAIL("LOGITKIT_REQUIRE_GPU is 1, but there is no usable GPU: " << cudaGetErrorString(opened));
   }
   SKIP("no usable GPU: " << cudaGetErrorString(opened));
+}
+
+void run_alone_on_gpu(const std::function<void()>& enqueue) {
+  static std::mutex gpu;
+  const std::scoped_lock lock(gpu);
+  enqueue();
+  throw_if_failed(cudaDeviceSynchronize(), "the kernel");
 }
 
 }  // namespace logitkit::test

@@ -17,6 +17,14 @@ struct shaped_row {
   float spread = 1;
 };
 
+struct trial_size {
+  std::int64_t least_vocab = 1;
+  std::int64_t most_vocab = 1;
+  std::int64_t most_logits = 1;  ///< Limits the rows, though there are always two.
+};
+
+std::int64_t random_vocab(const trial_size& size, dice& random);
+
 /// The names of the shapes that leave something to draw.
 std::vector<std::string_view> row_shapes();
 

@@ -170,6 +170,18 @@ constexpr auto shapes = std::to_array<named_shape>({
 
 }  // namespace
 
+// Groups, loads and blocks all have sizes that are powers of two, so their multiples are the edges.
+std::int64_t random_vocab(const trial_size& size, dice& random) {
+  std::int64_t vocab = random.log_between(size.least_vocab, size.most_vocab);
+  if (random.chance(0.3)) {
+    vocab -= vocab % random.pick({32, 512, 4096});
+    vocab += random.between(-1, 1);
+  }
+  return vocab < size.least_vocab || vocab > size.most_vocab
+             ? random.log_between(size.least_vocab, size.most_vocab)
+             : vocab;
+}
+
 std::vector<std::string_view> row_shapes() {
   std::vector<std::string_view> names;
   for (const named_shape& shape : shapes) {

@@ -224,6 +224,24 @@ feature_mix feature_mix::any(dice& random) {
           .faults = random.pick({0.0, 0.0, 0.12})};
 }
 
+float add_rows(served_request& request, const dtype& type, input_kind kind, std::int64_t vocab,
+               std::int64_t count, dice& random) {
+  const std::string_view usual = random.pick_from(row_shapes());
+  float spread = 1;
+  for (std::int64_t index = 0; index < count; ++index) {
+    shaped_row row =
+        make_row(random.chance(0.03) ? random.pick({"NaN", "+inf", "all -inf"}) : usual, vocab, type, random);
+    if (kind == input_kind::probabilities) make_probabilities(row, type, random);
+    if (index == 0) {
+      request.params = random_params(row, random);
+      spread = row.spread;
+    }
+    request.rows.push_back(std::move(row.logits));
+  }
+  request.state = any_state(random);
+  return spread;
+}
+
 void add_features(served_request& request, float spread, std::int32_t max_length, const feature_mix& mix,
                   dice& random) {
   feature_maker(request, spread, max_length, random).add(mix);

@@ -27,6 +27,10 @@ struct feature_mix {
   static feature_mix any(dice& random);
 };
 
+/// Gives a request its rows, parameters and random state. Returns the first row's spread.
+float add_rows(served_request& request, const dtype& type, input_kind kind, std::int64_t vocab,
+               std::int64_t count, dice& random);
+
 /// Adds a history, processors and stopping rules to a request that has its rows and parameters. `spread` is
 /// that of its first row.
 void add_features(served_request& request, float spread, std::int32_t max_length, const feature_mix& mix,

@@ -37,7 +37,7 @@ guarded_array::guarded_array(backend where, std::string name, std::size_t bytes,
       name_(std::move(name)),
       bytes_(bytes),
       guard_bytes_(guard_bytes),
-      written_(bytes + (2 * guard_bytes), std::byte{0xFF}),
+      written_(bytes + (2 * guard_bytes), guard_byte),
       memory_(allocate(where, written_.size())) {
   restore();
 }

@@ -23,7 +23,17 @@ allocation allocate_mapped(backend where, std::size_t bytes);
 /// Either pointer may be to the backend's memory.
 void copy_bytes(backend where, void* to, const void* from, std::size_t bytes);
 
+/// A copy of some device memory.
+template <class T>
+std::vector<T> read_back(const T* from, std::size_t count) {
+  std::vector<T> values(count);
+  copy_bytes(backend::gpu, static_cast<void*>(values.data()), static_cast<const void*>(from),
+             std::span(values).size_bytes());
+  return values;
+}
+
 inline constexpr std::size_t default_guard_bytes = 256;
+inline constexpr std::byte guard_byte{0xFF};
 
 /// An array between two guard zones. Every byte starts as 0xFF: NaN as a logit, and no valid token or status.
 class guarded_array {

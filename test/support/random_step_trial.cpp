@@ -35,25 +35,6 @@ void place_again(step_trial& made, std::size_t count, std::vector<query> queries
   made.placements.push_back(std::move(place));
 }
 
-// Returns the first row's spread.
-float add_rows(served_request& request, const sampler& subject, const step_layout& layout, std::int64_t vocab,
-               std::int64_t count, dice& random) {
-  const std::string_view usual = random.pick_from(row_shapes());
-  float spread = 1;
-  for (std::int64_t index = 0; index < count; ++index) {
-    shaped_row row = make_row(random.chance(0.03) ? random.pick({"NaN", "+inf", "all -inf"}) : usual, vocab,
-                              subject.type, random);
-    if (layout.kind == input_kind::probabilities) make_probabilities(row, subject.type, random);
-    if (index == 0) {
-      request.params = random_params(row, random);
-      spread = row.spread;
-    }
-    request.rows.push_back(std::move(row.logits));
-  }
-  request.state = any_state(random);
-  return spread;
-}
-
 }  // namespace
 
 step_trial random_step_trial(const sampler& subject, std::uint64_t seed, const trial_size& size) {
@@ -69,7 +50,7 @@ step_trial random_step_trial(const sampler& subject, std::uint64_t seed, const t
   step_trial made{.seed = seed};
   made.requests.resize(count);
   for (served_request& request : made.requests) {
-    const float spread = add_rows(request, subject, base, vocab, rows, random);
+    const float spread = add_rows(request, subject.type, base.kind, vocab, rows, random);
     if (random.chance(0.15)) request.params = {.temperature = random.pick({0.0F, 1.0F})};
     add_features(request, spread, base.max_length, mix, random);
   }
@@ -99,7 +80,7 @@ step_trial random_ranking_trial(const sampler& subject, std::uint64_t seed, std:
   step_trial made{.seed = seed};
   made.requests.resize(count);
   for (served_request& request : made.requests) {
-    const float spread = add_rows(request, subject, base, vocab, 1, random);
+    const float spread = add_rows(request, subject.type, base.kind, vocab, 1, random);
     const std::int64_t filter = random.between(0, 4);
     if (filter == 0) request.params.temperature = 0;
     if (filter == 1) request.params.min_p = random.log_uniform(1e-3, 0.9);

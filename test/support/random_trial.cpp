@@ -32,18 +32,6 @@ placement another_placement(const trial& made, dice& random) {
 
 }  // namespace
 
-// Groups, loads and blocks all have sizes that are powers of two, so their multiples are the edges.
-std::int64_t random_vocab(const trial_size& size, dice& random) {
-  std::int64_t vocab = random.log_between(size.least_vocab, size.most_vocab);
-  if (random.chance(0.3)) {
-    vocab -= vocab % random.pick({32, 512, 4096});
-    vocab += random.between(-1, 1);
-  }
-  return vocab < size.least_vocab || vocab > size.most_vocab
-             ? random.log_between(size.least_vocab, size.most_vocab)
-             : vocab;
-}
-
 sampler equivalent_build(const sampler& subject, dice& random) {
   if (subject.where != backend::gpu || subject.name != subject.type.name) return subject;
   std::vector<sampler> builds = retuned_samplers();

@@ -1,48 +1,14 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <exception>
 #include <numeric>
-#include <thread>
 
 #include "support/describe.hpp"
 #include "support/examiner.hpp"
 
 namespace logitkit::test {
 namespace {
-
-constexpr auto probe_names =
-    std::to_array({"nothing", "the last kept", "the first dropped", "the last kept, by the fallback",
-                   "the first dropped, by the fallback", "all zeros", "all ones"});
-
-token_bits bits_for(probe aim, const judge& row, dice& random) {
-  token_bits bits = any_bits(random);
-  if (aim == probe::all_zeros || aim == probe::all_ones) {
-    bits.fill(aim == probe::all_ones ? UINT64_MAX : 0);
-    return bits;
-  }
-  if (aim == probe::philox || row.expected().status() != row_status::ok) return bits;
-
-  // A sampler that keeps one token too many draws the first dropped; one that keeps too few misses the last.
-  const std::size_t kept = row.expected().kept().size();
-  const bool at_dropped = aim == probe::first_dropped || aim == probe::first_dropped_by_fallback;
-  const std::size_t rank = at_dropped && kept < row.expected().ranking().size() ? kept : kept - 1;
-  const std::optional<prefix_bounds> proposed = row.proposed();
-  if (!proposed || proposed->least <= kept) {
-    bits.front() = row.aim(rank, rank + 1);
-    return bits;
-  }
-
-  const bool fall_back = aim == probe::last_kept_by_fallback || aim == probe::first_dropped_by_fallback;
-  const std::int64_t rejected = fall_back ? top_p_proposals : random.between(0, top_p_proposals - 1);
-  const std::size_t dropped =
-      kept - 1 + random.log_between(1, static_cast<std::int64_t>(proposed->least - kept));
-  std::fill_n(bits.begin(), rejected, row.aim(dropped, proposed->least));
-  bits[rejected] = row.aim(rank, fall_back ? rank + 1 : proposed->least);
-  return bits;
-}
 
 class draw_runner {
  public:
@@ -97,8 +63,7 @@ class draw_runner {
   [[nodiscard]] std::string heading(std::size_t index) const {
     return text(plan_.subject.name, ", seed ", plan_.seed, ", ", plan_.rows.size(), " x ",
                 plan_.rows.front().logits.size(), ' ', plan_.form, ", ", plan_.layout, "\n  run ", index,
-                ": ", runs_[index].options, ", aimed at ",
-                probe_names[static_cast<std::size_t>(runs_[index].aim)]);
+                ": ", runs_[index].options, ", aimed at ", to_string(runs_[index].aim));
   }
 
   [[nodiscard]] std::string find_fault(std::size_t index, std::size_t slot, const outcome& got) const {
@@ -149,21 +114,6 @@ placement& trial::place(std::vector<query> queries) {
   std::iota(in_order.begin(), in_order.end(), 0);
   placements.push_back({subject, layout, std::move(in_order), std::move(queries)});
   return placements.back();
-}
-
-std::string run_logged(std::size_t count, const std::function<void(std::size_t, failure_log&)>& job) {
-  failure_log log;
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t index = next++; index < count; index = next++) job(index, log);
-  };
-  // The cap bounds the memory that trials on the longest rows hold at once.
-  std::vector<std::thread> workers(
-      std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, std::min<std::size_t>(count, 16)) - 1);
-  for (std::thread& worker : workers) worker = std::thread(work);
-  work();
-  for (std::thread& worker : workers) worker.join();
-  return log.report();
 }
 
 std::string run_trials(std::size_t count, const std::function<trial(std::size_t)>& make_trial) {

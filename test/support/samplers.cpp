@@ -26,17 +26,6 @@ sampler with_functor(backend where, const char* what, result (*on_gpu)(const cal
 
 }  // namespace
 
-reference::distribution sampler::expected(const logit_row& logits, const reference::row_params& params,
-                                          std::int64_t slot, const input_form& form,
-                                          reference::row_processors processors) const {
-  if (!form.bias.empty()) processors.bias = form.bias[slot % form.bias.size()];
-  const logit_row stored = type.rounded(logits);
-  // With stride 0 the row is in every slot.
-  const logits_view<float> view{stored.data(), slot + 1, std::ssize(stored), 0, form.kind};
-  return functor ? reference::distribution_of(view, slot, params, functor, processors)
-                 : reference::distribution_of(view, slot, params, reference::unchanged{}, processors);
-}
-
 std::vector<sampler> retuned_samplers() {
   return {other_build<__nv_bfloat16>("narrow blocks", call_bf16_in_narrow_blocks),
           other_build<float>("wide blocks", call_fp32_in_wide_blocks),

@@ -3,27 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <mutex>
 #include <utility>
 
 #include "support/cuda.hpp"
 
 namespace logitkit::test {
 namespace {
-
-// Calls visit(index, member of row_params, member of sampling_params) for each parameter.
-template <class Visit>
-void for_each_param(Visit visit) {
-  std::size_t index = 0;
-  visit(index++, &row_params::scale, &sampling_params::scale);
-  visit(index++, &row_params::temperature, &sampling_params::temperature);
-  visit(index++, &row_params::top_k, &sampling_params::top_k);
-  visit(index++, &row_params::top_p, &sampling_params::top_p);
-  visit(index++, &row_params::min_p, &sampling_params::min_p);
-  visit(index++, &row_params::top_p_unfiltered, &sampling_params::top_p_unfiltered);
-  visit(index++, &row_params::min_p_last, &sampling_params::min_p_last);
-  visit(index++, &row_params::keep_ties, &sampling_params::keep_ties);
-}
 
 template <class Project>
 auto column(const std::vector<request>& requests, Project project) {
@@ -144,11 +129,11 @@ void staged_batch::enqueue(const call& args) const {
 }
 
 void staged_batch::run_alone(const call& args) const {
-  static std::mutex gpu;
-  std::unique_lock lock(gpu, std::defer_lock);
-  if (subject_.where == backend::gpu) lock.lock();
-  enqueue(args);
-  if (subject_.where == backend::gpu) throw_if_failed(cudaDeviceSynchronize(), "the kernel");
+  if (subject_.where == backend::gpu) {
+    run_alone_on_gpu([&] { enqueue(args); });
+  } else {
+    enqueue(args);
+  }
 }
 
 outcome staged_batch::collect() const {

@@ -17,6 +17,20 @@ namespace logitkit::test {
 using reference::row_params;
 using reference::token_bits;
 
+/// Calls visit(index, member of row_params, member of sampling_params) for each parameter.
+template <class Visit>
+void for_each_param(Visit visit) {
+  std::size_t index = 0;
+  visit(index++, &row_params::scale, &sampling_params::scale);
+  visit(index++, &row_params::temperature, &sampling_params::temperature);
+  visit(index++, &row_params::top_k, &sampling_params::top_k);
+  visit(index++, &row_params::top_p, &sampling_params::top_p);
+  visit(index++, &row_params::min_p, &sampling_params::min_p);
+  visit(index++, &row_params::top_p_unfiltered, &sampling_params::top_p_unfiltered);
+  visit(index++, &row_params::min_p_last, &sampling_params::min_p_last);
+  visit(index++, &row_params::keep_ties, &sampling_params::keep_ties);
+}
+
 /// All that belongs to one row, apart from its logits.
 struct request {
   row_params params{};
@@ -71,7 +85,7 @@ class staged_batch {
   [[nodiscard]] call arguments(const run_options& options = {}) const;
   /// Throws if the call is refused.
   void enqueue(const call& args) const;
-  /// Enqueues and waits, while no other thread does, so that a kernel that breaks the context gets the blame.
+  /// Enqueues and waits, as `run_alone_on_gpu` does.
   void run_alone(const call& args) const;
   /// Waits for the device. Throws if a kernel failed or wrote next to an output.
   [[nodiscard]] outcome collect() const;

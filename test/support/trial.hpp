@@ -10,20 +10,9 @@
 #include <vector>
 
 #include "support/generate.hpp"
+#include "support/probe.hpp"
 
 namespace logitkit::test {
-
-/// What the random bits of one run aim at.
-enum class probe : std::uint8_t {
-  philox,
-  last_kept,
-  first_dropped,
-  /// As the last two, after every top-p proposal has been aimed at a dropped token.
-  last_kept_by_fallback,
-  first_dropped_by_fallback,
-  all_zeros,
-  all_ones,
-};
 
 struct probed_run {
   probe aim;
@@ -54,14 +43,6 @@ struct trial {
   std::vector<probed_run> runs;
   std::vector<placement> placements;
 };
-
-struct trial_size {
-  std::int64_t least_vocab = 1;
-  std::int64_t most_vocab = 1;
-  std::int64_t most_logits = 1;  ///< Limits the rows, though there are always two.
-};
-
-std::int64_t random_vocab(const trial_size& size, dice& random);
 
 /// The subject, or sometimes another build that must give the same bits.
 sampler equivalent_build(const sampler& subject, dice& random);
