@@ -100,6 +100,8 @@ void sharded_call::stage_slices(const split& slices) {
     own.data = staged.at<std::byte>(rank) + (slices[rank].lead * size);
     own.vocab = slices[rank].length;
     own.stride = slices[rank].length + slices[rank].padding;
+    // As an empty tensor's often is.
+    if (own.stride == 0 && own.pointers == nullptr) own.data = nullptr;
   }
 }
 
