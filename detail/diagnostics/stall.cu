@@ -1,6 +1,6 @@
 #include <logitkit/diagnostics/stall.hpp>
 
-#include <logitkit/detail/launch_check.hpp>
+#include <logitkit/detail/plain_launch.cuh>
 #include <logitkit/diagnostics/check.hpp>
 
 #include <charconv>
@@ -30,13 +30,8 @@ bool is_allowed(stall_length length) { return length.count() >= 0 && length <= l
 void stall(stall_length length, cudaStream_t stream) {
   if (!is_allowed(length)) detail::fail("a stall must be from 0 to an hour, not ", length.count(), " ms");
   if (length.count() == 0) return;
-  cudaLaunchConfig_t config{};
-  config.gridDim = 1;
-  config.blockDim = 1;
-  config.stream = stream;
-  const cudaError_t launched =
-      cudaLaunchKernelEx(&config, wait_for, std::chrono::ceil<std::chrono::nanoseconds>(length).count());
-  LOGITKIT_CHECK(logitkit::detail::after_launch(launched, stream));
+  LOGITKIT_CHECK(logitkit::detail::launch_plain(wait_for, 1, 1, stream,
+                                                std::chrono::ceil<std::chrono::nanoseconds>(length).count()));
 }
 
 stall_length stall_in_environment(const char* variable) {

@@ -55,7 +55,7 @@ void check_options(const sampler_options& options) {
       {options.slots * (options.max_drafts + std::int64_t{1}) <= max_rows &&
            options.slots * width <= max_rows / 2,
        "options.slots has too many rows with options.max_drafts or options.beams.max_width"},
-      {width == 0 || width + room.end_ids + ((room.stop_sequences + std::int64_t{1}) / 2) <= max_top_n,
+      {width == 0 || detail::beam_candidates(width, room.end_ids, room.stop_sequences) <= max_top_n,
        "options.beams.max_width, options.capacity.end_ids and half of its stop_sequences may come to 2048"},
   }));
 }

@@ -73,7 +73,7 @@ void stream_memory::flush() {
   if (blocks == 0) return;
   const piece* first = pieces_ + flushed_pieces_;
   flushed_pieces_ = piece_count_;
-  throw_if_failed(launch_admission(copy_pieces, blocks, threads, stream_, first));
+  throw_if_failed(launch_plain(copy_pieces, blocks, threads, stream_, first));
 }
 
 void stream_memory::wait() {

@@ -18,8 +18,8 @@ result load(const sequences_view& sequences, const slot_list& slots, const histo
   const int windows = sequences.counts == nullptr
                           ? 1
                           : cuda::ceil_div(static_cast<int>(sequences.vocab), history_loader::window_tokens);
-  return launch_admission(load_kernel<history_loader>, dim3(static_cast<unsigned>(slots.count), windows),
-                          history_loader::threads, stream, sequences, slots, from);
+  return launch_plain(load_kernel<history_loader>, dim3(static_cast<unsigned>(slots.count), windows),
+                      history_loader::threads, stream, sequences, slots, from);
 }
 
 }  // namespace logitkit

@@ -90,8 +90,9 @@ result load(const sequences_view& sequences, const slot_list& slots, const histo
             cudaStream_t stream) noexcept;
 
 /// Loads an empty history.
-inline result reset(const sequences_view& sequences, const slot_list& slots, cudaStream_t stream) noexcept {
-  return load(sequences, slots, {}, stream);
+template <class Unused = void>  // So that nvcc compiles the kernel only where this is called.
+result reset(const sequences_view& sequences, const slot_list& slots, cudaStream_t stream) noexcept {
+  return load<Unused>(sequences, slots, {}, stream);
 }
 
 /// Whether the requests in these slots have finished, by `sequences.host_finish`. It never waits. Both the

@@ -47,8 +47,8 @@ result best_beams(const sequences_view& sequences, const beams_view& beams, cons
   const nvtx_range range("logitkit::best_beams");
   if (const result checked = validate(sequences, beams, search, slots, outputs); !checked || slots.count == 0)
     return checked;
-  return launch_admission(best_kernel<beam_ranking>, static_cast<unsigned>(slots.count),
-                          beam_ranking::threads, stream, sequences, beams, search, slots, outputs);
+  return launch_plain(best_kernel<beam_ranking>, static_cast<unsigned>(slots.count), beam_ranking::threads,
+                      stream, sequences, beams, search, slots, outputs);
 }
 
 }  // namespace logitkit

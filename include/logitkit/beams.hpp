@@ -61,13 +61,14 @@ struct beams_view {
 };
 
 /// Loads prompts, and starts a search from each. Two launches.
-inline result start_beams(const sequences_view& sequences, const beams_view& beams, const slot_list& slots,
-                          const histories& prompts, cudaStream_t stream) noexcept {
+template <class State = beam_state>  // So that nvcc compiles the kernels only where this is called.
+result start_beams(const sequences_view& sequences, const beams_view& beams, const slot_list& slots,
+                   const histories& prompts, cudaStream_t stream) noexcept {
   slot_list unreported = slots;
   unreported.status = nullptr;
   if (slots.count > 0 && beams.states == nullptr) return result::invalid_argument("beams.states is null");
-  const result loaded = load(sequences, slots, prompts, stream);
-  return loaded ? scatter(beams.states, unreported, beam_state{}, stream) : loaded;
+  const result loaded = load<std::void_t<State>>(sequences, slots, prompts, stream);
+  return loaded ? scatter<State>(beams.states, unreported, State{}, stream) : loaded;
 }
 
 /// Device arrays by batch row: row `j` of a request describes its new beam `j`. Rows past its width are not
@@ -83,13 +84,19 @@ struct beam_outputs {
 
 namespace detail {
 
-/// The most tokens of one row that a step can need: a beam for each, and those that may finish instead.
+/// The most tokens of one row that a step can need: a beam for each, and those that may finish instead. The
+/// last two are the longest lists.
+constexpr std::int64_t beam_candidates(std::int64_t width, std::int64_t end_ids,
+                                       std::int64_t stops) noexcept {
+  return width + end_ids + ((stops + 1) / 2);
+}
+
 constexpr std::int64_t beam_candidates(const sampling_params& params) noexcept {
   const auto longest = [](const token_lists& each) {
     return each.length.is_array() ? each.stride : std::int64_t{each.length[0]};
   };
-  return params.batch.rows_per_request + longest(params.stop.end_ids) +
-         ((longest(params.stop.sequences) + 1) / 2);
+  return beam_candidates(params.batch.rows_per_request, longest(params.stop.end_ids),
+                         longest(params.stop.sequences));
 }
 
 }  // namespace detail

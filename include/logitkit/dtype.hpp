@@ -26,6 +26,11 @@ concept logit_type = std::is_trivially_copyable_v<T> && requires(T x) {
   { dtype_traits<T>::widen(x) } -> std::same_as<float>;
 };
 
+/// The types that the library is compiled for.
+template <class T>
+concept library_type = std::same_as<T, float> || std::same_as<T, __half> || std::same_as<T, __nv_bfloat16> ||
+                       std::same_as<T, __nv_fp8_e4m3> || std::same_as<T, __nv_fp8_e5m2>;
+
 template <>
 struct dtype_traits<float> {
   __host__ __device__ static float widen(float x) { return x; }

@@ -1,6 +1,7 @@
 // What a kernel is compiled with: a policy, which changes speed and never a result, and a per-logit functor.
 #pragma once
 
+#include <logitkit/dtype.hpp>
 #include <logitkit/launch_options.hpp>
 
 #include <cub/block/block_reduce.cuh>
@@ -20,6 +21,9 @@ struct default_policy {
   static constexpr int loads_per_thread = 4;
   /// How a block reduces.
   static constexpr cub::BlockReduceAlgorithm reduction = cub::BLOCK_REDUCE_WARP_REDUCTIONS;
+  /// Whether stats, serving steps and filtered softmax get kernels of their own. They are faster than the
+  /// general one, and more than double the time to compile.
+  static constexpr bool all_kernels = library_type<T>;
 };
 
 /// The functor that changes nothing. Yours has the same call operator, and sees each logit after the scale.

@@ -4,6 +4,7 @@ namespace logitkit::test {
 namespace {
 
 struct narrow_blocks {
+  static constexpr bool all_kernels = true;
   static constexpr int block_threads = 128;
   static constexpr int items_per_thread = 32;
   static constexpr int loads_per_thread = 1;

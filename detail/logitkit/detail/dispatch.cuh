@@ -68,16 +68,19 @@ static result launch_blocks(std::int64_t blocks, int threads, int shared_bytes, 
   return launcher.launch(blocks, {.shared_bytes = shared_bytes}, limits, arguments, dependent, stream);
 }
 
-/// Launches the first of these kernels that has the features that the job needs, or else the full one.
-template <kernel_kind... Kinds, class T, class Options>
-result launch_first_of(logits_view<T> logits, const row_job& job, const Options& options,
-                       cudaStream_t stream) noexcept {
-  const auto kernel = kernel_for<T>(options);
-  const u32 needed = job.features(logits);
-  result outcome;
-  const bool launched =
-      ((has(Kinds, needed) && (outcome = launch<Kinds>(logits, job, kernel, stream), true)) || ...);
-  return launched ? outcome : launch<kernel_kind::full>(logits, job, kernel, stream);
+/// Launches the first of these kernels that is compiled and has the features that the job needs, or else the
+/// full one.
+template <kernel_kind Kind = kernel_kind::full, kernel_kind... Others, class T, class Policy, class Functor>
+result launch_first_of(logits_view<T> logits, const row_job& job,
+                       const custom_kernel<Policy, Functor>& kernel, cudaStream_t stream) noexcept {
+  if constexpr (Kind == kernel_kind::full) {
+    return launch<Kind>(logits, job, kernel, stream);
+  } else {
+    if constexpr (Policy::all_kernels || is_always_compiled(Kind)) {
+      if (has(Kind, job.features(logits))) return launch<Kind>(logits, job, kernel, stream);
+    }
+    return launch_first_of<Others...>(logits, job, kernel, stream);
+  }
 }
 
 /// For a softmax of few logits, which waits for instructions and not for memory.
@@ -99,7 +102,7 @@ result launch_softmax(logits_view<T> logits, const sampling_params& params, cons
                               .logits = outputs.logits,
                               .params = params}
                           .completed(logits.vocab);
-  if constexpr (Policy::loads_per_thread > 2 && Policy::items_per_thread <= 8) {
+  if constexpr (Policy::all_kernels && Policy::loads_per_thread > 2 && Policy::items_per_thread <= 8) {
     using shallow = shallow_policy<Policy>;
     if (has(kernel_kind::softmax, job.features(logits)) &&
         logits.rows * logits.vocab <= shallow::max_logits) {

@@ -39,6 +39,11 @@ __host__ __device__ constexpr bool has(kernel_kind kind, u32 features) {
   return (features & ~static_cast<u32>(kind)) == 0;
 }
 
+/// The quickest to compile.
+constexpr bool is_always_compiled(kernel_kind kind) {
+  return kind == kernel_kind::draw || kind == kernel_kind::score || kind == kernel_kind::softmax;
+}
+
 /// Whether a row follows tokens that are not in its sequence.
 __host__ __device__ constexpr bool has_pending(kernel_kind kind) {
   return has(kind, feature::drafts) || has(kind, feature::beams);

@@ -1,7 +1,7 @@
 // What the admission kernels share: their slot list and their launch.
 #pragma once
 
-#include <logitkit/detail/launch_check.hpp>
+#include <logitkit/detail/plain_launch.cuh>
 #include <logitkit/per_request.hpp>
 #include <logitkit/slot_list.hpp>
 
@@ -29,16 +29,6 @@ __device__ bool list_fits(const lists<T>& from, std::int32_t length, std::int64_
   return length >= 0 && length <= capacity && (from.stride == 0 || length <= from.stride);
 }
 
-template <class... Params, class... Args>
-result launch_admission(void (*kernel)(Params...), dim3 blocks, unsigned threads, cudaStream_t stream,
-                        const Args&... args) noexcept {
-  cudaLaunchConfig_t config{};
-  config.gridDim = blocks;
-  config.blockDim = threads;
-  config.stream = stream;
-  return after_launch(cudaLaunchKernelEx(&config, kernel, args...), stream);
-}
-
 /// For a kernel that calls `for_each_index(count, ...)`.
 template <class Kernel, class... Args>
 result launch_over(std::int64_t count, Kernel kernel, cudaStream_t stream, const Args&... args) noexcept {
@@ -46,7 +36,7 @@ result launch_over(std::int64_t count, Kernel kernel, cudaStream_t stream, const
   constexpr std::int64_t max_blocks = 1 << 16;
   const auto blocks =
       static_cast<unsigned>(std::min(cuda::ceil_div(count, std::int64_t{threads}), max_blocks));
-  return launch_admission(kernel, blocks, threads, stream, args...);
+  return launch_plain(kernel, blocks, threads, stream, args...);
 }
 
 template <class Visit>

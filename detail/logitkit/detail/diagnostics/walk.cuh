@@ -2,7 +2,7 @@
 #pragma once
 
 #include <logitkit/detail/diagnostics/readers.cuh>
-#include <logitkit/detail/launch_check.hpp>
+#include <logitkit/detail/plain_launch.cuh>
 #include <logitkit/diagnostics/check.hpp>
 
 #include <cuda/cmath>
@@ -37,13 +37,10 @@ class walk {
   /// Launches `kernel(*this, arguments...)`, on one block even if there is nothing to read.
   template <class... Parameters, class... Arguments>
   void launch(void (*kernel)(walk, Parameters...), cudaStream_t stream, const Arguments&... arguments) const {
-    cudaLaunchConfig_t config{};
-    config.gridDim =
+    const auto blocks =
         static_cast<unsigned>(std::max<std::int64_t>(cuda::ceil_div(end_ - begin_, runs_per_block_), 1));
-    config.blockDim = block_threads;
-    config.stream = stream;
-    const cudaError_t launched = cudaLaunchKernelEx(&config, kernel, *this, arguments...);
-    LOGITKIT_CHECK(logitkit::detail::after_launch(launched, stream));
+    LOGITKIT_CHECK(
+        logitkit::detail::launch_plain(kernel, blocks, block_threads, stream, *this, arguments...));
   }
 
   /// Calls `visit(index, values)` for this thread's runs. The elements of a partial run come one at a time.
