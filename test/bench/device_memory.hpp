@@ -50,7 +50,7 @@ class device_buffer {
 
   [[nodiscard]] std::vector<T> to_host() const {
     std::vector<T> host(size_);
-    check(cudaMemcpy(host.data(), data(), size_ * sizeof(T), cudaMemcpyDeviceToHost));
+    if (size_ != 0) check(cudaMemcpy(host.data(), data(), size_ * sizeof(T), cudaMemcpyDeviceToHost));
     return host;
   }
 

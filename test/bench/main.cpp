@@ -1,10 +1,12 @@
 // The benchmark's command line.
 #include <CLI/CLI.hpp>
+#include <logitkit/shards.hpp>
 
 #include <cstdio>
 #include <iostream>
 #include <limits>
 
+#include "shard_table.hpp"
 #include "suite.hpp"
 #include "sweep.hpp"
 #include "table.hpp"
@@ -52,7 +54,7 @@ int run_command(int argc, char** argv) {
   axes.add("--temperature", &grid::temperatures, "For the rows that are not greedy. 0 is each job's own")
       ->check(CLI::Range(0.0F, std::numeric_limits<float>::max()));
   std::vector<int> teams{0};
-  const CLI::Option* teams_flag =
+  CLI::Option* teams_flag =
       app.add_option("--blocks-per-row", teams,
                      "A column for each; the CSV has the first. 0 is the library's choice")
           ->delimiter(',')
@@ -61,21 +63,38 @@ int run_command(int argc, char** argv) {
   std::string logits_path = "test/data/gpt2_logits.npy";
   app.add_option("--logits", logits_path, "The .npy file of the shape real")->capture_default_str();
   bool sweeps = false;
-  app.add_flag("--sweep", sweeps, "Rank every call on unusual inputs by its time over the floor");
+  CLI::Option* sweep_flag =
+      app.add_flag("--sweep", sweeps, "Rank every call on unusual inputs by its time over the floor");
+  bool shards = false;
+  CLI::Option* shards_flag =
+      app.add_flag("--shards", shards, "Time sampling from vocabulary shards, with all ranks on one GPU")
+          ->excludes(sweep_flag, teams_flag);
+  std::vector<std::int32_t> rank_counts{2, 4, 8};
+  app.add_option("--ranks", rank_counts, "How many shards")
+      ->delimiter(',')
+      ->capture_default_str()
+      ->check(CLI::Range(1, max_shards))
+      ->needs(shards_flag);
   std::string output;
-  app.add_option("-o,--output", output, "The CSV file to write: benchmarks.csv or sweep.csv by default");
+  app.add_option("-o,--output", output, "The CSV file to write: benchmarks.csv, sweep.csv or shards.csv");
   CLI11_PARSE(app, argc, argv);
 
   print_device();
-  if (output.empty()) output = sweeps ? "sweep.csv" : "benchmarks.csv";
   recorded_logits recorded(logits_path);
+  const auto custom_or = [&](const std::vector<grid>& standard) {
+    return axes.group->count_all() > 0 ? std::vector{axes.custom} : standard;
+  };
   bool passed = true;
   if (sweeps) {
+    if (output.empty()) output = "sweep.csv";
     if (teams_flag->count() > 0) axes.only.teams = teams;
     passed = run_sweep(axes.only, recorded, output);
+  } else if (shards) {
+    if (output.empty()) output = "shards.csv";
+    passed = run_shard_table(custom_or(standard_shard_suite()), rank_counts, recorded, output);
   } else {
-    run_table(axes.group->count_all() > 0 ? std::vector{axes.custom} : standard_suite(), teams, recorded,
-              output);
+    if (output.empty()) output = "benchmarks.csv";
+    run_table(custom_or(standard_suite()), teams, recorded, output);
   }
   std::printf("Wrote %s\n", output.c_str());
   return passed ? 0 : 1;

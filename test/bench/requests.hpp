@@ -18,6 +18,14 @@ struct filters {
   float min_p = 0;
 };
 
+inline constexpr filters greedy{.temperature = 0};
+inline constexpr filters plain{};
+inline constexpr filters top_k_50{.top_k = 50};
+inline constexpr filters top_k_top_p{.top_k = 50, .top_p = 0.9F};
+inline constexpr filters top_p{.top_p = 0.9F};
+inline constexpr filters min_p{.min_p = 0.05F};
+inline constexpr filters top_k_20000_top_p{.top_k = 20000, .top_p = 0.9F};
+
 /// Rows take these in turn.
 using filter_mix = std::vector<filters>;
 

@@ -141,11 +141,6 @@ job filtered_rows(const filter_mix& mix, dense_rows softmax_outputs::* written) 
   });
 }
 
-constexpr filters greedy{.temperature = 0};
-constexpr filters plain{};
-constexpr filters top_k_top_p{.top_k = 50, .top_p = 0.9F};
-constexpr filters top_p{.top_p = 0.9F};
-constexpr filters min_p{.min_p = 0.05F};
 constexpr filters top_k_1000_top_p{.top_k = 1000, .top_p = 0.9F};
 
 filter_mix mixed() {
@@ -193,10 +188,11 @@ std::map<std::string, job> with_row_jobs(std::map<std::string, job> others) {
       {"top_k_top_p", sampling({top_k_top_p})},
       {"top_p", sampling({top_p})},
       {"min_p", sampling({min_p})},
+      {"top_k_50", sampling({top_k_50})},
       {"top_k_1000", sampling({{.top_k = 1000}})},
       {"top_k_1000_top_p", sampling({top_k_1000_top_p})},
       {"top_k_20000", sampling({{.top_k = 20000}})},
-      {"top_k_20000_top_p", sampling({{.top_k = 20000, .top_p = 0.9F}})},
+      {"top_k_20000_top_p", sampling({top_k_20000_top_p})},
       {"top_p_0.999", sampling({{.top_p = 0.999F}})},
       {"top_p_0.1", sampling({{.top_p = 0.1F}})},
       {"top_p_1e-6", sampling({{.top_p = 1e-6F}})},

@@ -20,13 +20,17 @@ double microseconds_of(diagnostics::event_timer& timer) {
   return 1000 * timer.elapsed().count();
 }
 
-double median_replay(const nth_call& enqueue, int calls, int replay_count) {
+}  // namespace
+
+double median_replay(const nth_call& enqueue, int calls, int replay_count,
+                     const std::function<void()>& before_replay) {
   const test::captured_graph graph([&](cudaStream_t stream) {
     for (int i = 0; i < calls; ++i) enqueue(i, stream);
   });
   diagnostics::event_timer timer(graph.stream());
   std::vector<double> elapsed(replay_count);
   for (double& each : elapsed) {
+    before_replay();
     timer.restart();
     graph.replay();
     each = microseconds_of(timer);
@@ -34,8 +38,6 @@ double median_replay(const nth_call& enqueue, int calls, int replay_count) {
   std::sort(elapsed.begin() + 1, elapsed.end());
   return elapsed[replay_count / 2] / calls;
 }
-
-}  // namespace
 
 timing time_fully(const nth_call& enqueue) {
   warm_up(enqueue);

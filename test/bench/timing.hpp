@@ -15,6 +15,11 @@ struct timing {
   int calls;            ///< All that were made, which is at most `calls_per_timing`.
 };
 
+/// The microseconds of a call in a graph of `calls`, by the median of the replays after the first.
+/// `before_replay` is not timed.
+double median_replay(
+    const nth_call& enqueue, int calls, int replay_count, const std::function<void()>& before_replay = [] {});
+
 /// One call, and then a graph of `calls_per_graph`: the median of five replays after a first one.
 timing time_fully(const nth_call& enqueue);
 
