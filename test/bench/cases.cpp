@@ -13,9 +13,8 @@ std::vector<input> inputs_of(const grid& axes, recorded_logits& recorded) {
   for (const std::string& dtype : axes.dtypes) {
     for (const std::int64_t vocab : axes.vocabs) {
       for (const std::string& shape : axes.shapes) {
-        for (const std::int64_t offset : axes.row_offsets)
-          all.push_back(
-              {dtype, shapes.at(shape) == row_shape::real ? recorded.vocab() : vocab, shape, offset});
+        const std::int64_t columns = shapes.at(shape) == row_shape::real ? recorded.vocab() : vocab;
+        for (const std::int64_t offset : axes.row_offsets) all.push_back({dtype, columns, shape, offset});
       }
     }
   }

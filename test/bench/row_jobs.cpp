@@ -47,7 +47,7 @@ row_stats kept_tokens(device_arrays& arrays, const setting& on) {
 /// `prepare(requests&, setting)` gives what enqueues a call on a view of any dtype. The requests last as long
 /// as that call.
 template <class Prepare>
-job on_requests(const filter_mix& mix, processor applied, const std::string& floor, Prepare prepare) {
+job on_requests(const filter_mix& mix, processor applied, const std::string& floor, const Prepare& prepare) {
   return {[=](const setting& on) {
             const auto held = std::make_shared<requests>(mix, applied, on);
             call timed = on_any_dtype(prepare(*held, on));

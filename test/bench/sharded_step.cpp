@@ -80,9 +80,10 @@ class replica {
   }
 
   void require_results(const std::vector<std::int32_t>& expected, const std::string& when) const {
-    if (results() != expected)
+    if (results() != expected) {
       throw std::runtime_error("rank " + std::to_string(rank_.index) + " differs from the unsharded call " +
                                when);
+    }
   }
 
  private:

@@ -146,7 +146,7 @@ void print_case(const timed_case& each, const measurement& taken) {
 void print_ranking(const measurements& measured) {
   constexpr std::size_t most_shown = 40;
   std::vector<std::pair<timed_case, measurement>> ranked(measured.begin(), measured.end());
-  std::ranges::stable_sort(ranked, std::greater{}, [](const auto& each) { return each.second.ratio(); });
+  std::ranges::sort(ranked, std::greater{}, [](const auto& each) { return each.second.ratio(); });
   print_heading("Worst for each job");
   std::set<std::string> shown;
   for (const auto& [each, taken] : ranked) {
