@@ -64,7 +64,7 @@ void stream_memory::write_bytes(std::byte* to, std::span<const std::byte> values
     if (piece_count_ == max_pieces || staged_bytes_ + bytes > staging_bytes) wait();
     std::memcpy(staged_ + staged_bytes_, values.data() + done, bytes);
     pieces_[piece_count_++] = {to + done, staged_ + staged_bytes_, bytes};
-    staged_bytes_ += cuda::round_up(bytes, sizeof(word));
+    staged_bytes_ += cuda::ceil_div(bytes, sizeof(word)) * sizeof(word);
   }
 }
 

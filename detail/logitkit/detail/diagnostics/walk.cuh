@@ -55,7 +55,8 @@ class walk {
     }
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE auto element(std::int64_t index) const {
+  // Not [[nodiscard]]: the host pass of nvcc 12.9 takes this to return void.
+  LOGITKIT_DEVICE auto element(std::int64_t index) const {
     const std::int64_t row = has_rows_ ? index / columns_ : 0;
     return read_one(reader_, row, index - (row * columns_));
   }
@@ -73,9 +74,9 @@ class walk {
   void share_out(std::int64_t begin, std::int64_t end, std::int64_t max_blocks) {
     begin_ = begin;
     end_ = end;
-    runs_per_block_ =
-        cuda::round_up(std::max(cuda::ceil_div(end - begin, max_blocks), std::int64_t{depth} * block_threads),
-                       std::int64_t{32});
+    const std::int64_t runs =
+        std::max(cuda::ceil_div(end - begin, max_blocks), std::int64_t{depth} * block_threads);
+    runs_per_block_ = cuda::ceil_div(runs, std::int64_t{32}) * 32;
   }
 
   [[nodiscard]] LOGITKIT_DEVICE place place_of(std::int64_t nth_run) const {
