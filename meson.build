@@ -11,6 +11,7 @@ project(
     'cuda_std=c++20',
     # Level 3 would pass -Wpedantic through nvcc, whose generated code cannot meet it.
     'warning_level=2',
+    'pkgconfig.relocatable=true',
   ],
 )
 
@@ -35,18 +36,36 @@ gencode_args = gencode['gpu_targets']
 if gencode_args.length() == 0
   error('gpu_targets is empty')
 endif
+test_gencode_args = gencode['test_gpu_targets'].length() > 0 ? gencode['test_gpu_targets'] : gencode_args
 # Only for linking: each target chooses what it compiles to.
 add_project_link_arguments(gencode_args, language: 'cuda')
 
 fs = import('fs')
-nvcc = find_program(meson.get_compiler('cuda').cmd_array()[-1])
-cuda_root = fs.parent(fs.parent(nvcc.full_path()))
+nvcc = meson.get_compiler('cuda')
+oldest_cuda = '12.9'
+if nvcc.version().version_compare('<' + oldest_cuda)
+  error(f'logitkit needs CUDA @oldest_cuda@ or later, and nvcc is ' + nvcc.version())
+endif
+
+# nvcc says where its toolkit is, even from behind a wrapper. It prints a setting again when it changes.
+nvcc_settings = run_command(nvcc.cmd_array(), '--dryrun', '-E', '-x', 'cu', '/dev/null', check: true).stderr()
+cuda_root = fs.parent(nvcc_settings.split('_HERE_=')[-1].splitlines()[0])
+cuda_target = nvcc_settings.split('_TARGET_DIR_=')[-1].splitlines()[0]
 cuda_dep = dependency('cuda', modules: ['cudart_static'], include_type: 'system')
 
 logitkit_headers_dep = declare_dependency(
   include_directories: include_directories('include', 'detail'),
   dependencies: cuda_dep,
 )
+meson.override_dependency('logitkit-headers', logitkit_headers_dep)
+
+# A parent project builds only the libraries that it links, and installs none. Its debug build would compile the
+# kernels with -G.
+library_settings = {
+  'build_by_default': not meson.is_subproject(),
+  'install': not meson.is_subproject(),
+  'override_options': meson.is_subproject() ? ['debug=false', 'optimization=3', 'b_ndebug=true'] : [],
+}
 
 subdir('detail/reference')
 
@@ -80,8 +99,7 @@ logitkit_lib = static_library(
   all_kernel_sources,
   cuda_args: gencode_args,
   dependencies: logitkit_headers_dep,
-  # A parent's debug build would otherwise compile the kernels with -G.
-  override_options: meson.is_subproject() ? ['debug=false', 'optimization=3', 'b_ndebug=true'] : [],
+  kwargs: library_settings,
 )
 
 logitkit_dep = declare_dependency(
@@ -94,11 +112,14 @@ meson.override_dependency('logitkit', logitkit_dep)
 
 subdir('detail/diagnostics')
 subdir('detail/c')
+if not meson.is_subproject()
+  subdir('detail/package')
+endif
 
 # Only <logitkit/nccl.hpp> needs it, so no library links it.
 nccl_dep = meson.get_compiler('cpp').find_library(
   'nccl',
-  dirs: cuda_root / 'lib64',
+  dirs: cuda_root / cuda_target / 'lib',
   has_headers: 'nccl.h',
   header_dependencies: cuda_dep,
   required: false,
@@ -122,7 +143,7 @@ foreach part, needs : {
   'test': [tests_option, every_dtype],
   'test/bench': [benchmarks_option, every_dtype],
   'test/cli': [tests_option, ['f16', 'f32']],
-  'test/serving': [tests_option, every_dtype],
+  'test/serving': [tests_option, ['bf16', 'f16', 'f32']],
 }
   missing = []
   foreach dtype : needs[1]
@@ -140,9 +161,20 @@ if examples_option.allowed()
 endif
 if tests_option.allowed()
   python = find_program('python3')
+  has_pytest = run_command(python, '-c', 'import numpy, pytest', check: false).returncode() == 0
+  pytest_args = ['-m', 'pytest', '--quiet', '-p', 'no:cacheprovider']
+  if not has_pytest
+    message('The tests of the examples and the manual are left out: they need numpy and pytest')
+  endif
+  if not meson.is_subproject()
+    add_test_setup('tidy_tap', exe_wrapper: find_program('.tools/tidy_tap'), is_default: true)
+    # Meson takes only one wrapper, so --gdb and --wrapper need this setup.
+    add_test_setup('bare')
+  endif
   subdir('test/headers')
   subdir('test/pytorch')
   if catch2_dep.found()
+    subdir('test/docs')
     subdir('test/diagnostics')
     if has_dtypes_for['test/serving']
       subdir('test/serving')
@@ -152,7 +184,7 @@ if tests_option.allowed()
       subdir('test')
     endif
   endif
-  if examples_option.allowed() and has_dtypes_for['test/cli']
+  if examples_option.allowed() and has_pytest and has_dtypes_for['test/cli']
     subdir('test/cli')
   endif
 endif

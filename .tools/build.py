@@ -25,6 +25,10 @@ def local_gpu_targets(nvcc: Path) -> str:
     return ",".join(target if target in known else FALLBACK_TARGETS for target in targets) or FALLBACK_TARGETS
 
 
+def tools_path(nvcc: Path) -> str:
+    return os.pathsep.join([str(fetch.BIN), os.environ.get("PATH", os.defpath), str(nvcc.parent)])
+
+
 @dataclass(frozen=True)
 class Build:
     directory: Path
@@ -45,7 +49,7 @@ class Build:
         nvcc = find_nvcc()
         fetch.build_tools()
         environment = os.environ | {
-            "PATH": os.pathsep.join([str(fetch.BIN), os.environ.get("PATH", os.defpath), str(nvcc.parent)]),
+            "PATH": tools_path(nvcc),
             "PKG_CONFIG": str(fetch.PREFIX / "bin" / "pkgconf"),
             # This pkgconf takes its own prefix for the system's, and would drop the flags that name it.
             "PKG_CONFIG_ALLOW_SYSTEM_CFLAGS": "1",

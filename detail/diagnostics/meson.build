@@ -25,7 +25,7 @@ logitkit_diagnostics_lib = static_library(
   cpp_args: '-ffp-contract=off',
   cuda_args: gencode_args,
   dependencies: [logitkit_headers_dep, diagnostics_system_deps],
-  override_options: meson.is_subproject() ? ['debug=false', 'optimization=3', 'b_ndebug=true'] : [],
+  kwargs: library_settings,
 )
 
 logitkit_diagnostics_dep = declare_dependency(

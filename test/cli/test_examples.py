@@ -34,3 +34,29 @@ def test_score(sample, example_output):
     assert_accurate(printed["log-probs when sampled"], under_the_mask(logits))
     assert printed["scored on the same logits"] == printed["log-probs when sampled"]
     assert_accurate(printed["scored on updated logits"], under_the_mask(updated))
+
+
+def assert_draws(lines, sample, tempered, *flags):
+    """The lines of draw_and_print.cuh are the CPU reference's draws from these logits."""
+    expected = np.array(sample.tokens(tempered.astype(np.float32), "--draws=8", "--seed=42", *flags))
+    # Otherwise the largest logit would pass for a draw.
+    assert all(len(set(row)) > 1 for row in expected)
+    rows, tokens, logprobs = np.array([line.split() for line in lines], float).reshape(8, 2, 3).T
+    assert rows.tolist() == [[0] * 8, [1] * 8]
+    assert tokens.tolist() == expected.tolist()
+    assert_accurate(logprobs, np.take_along_axis(log_softmax(tempered), expected, axis=1))
+
+
+def test_custom_dtype(sample, example_output):
+    logits = np.array([[-128, 127, 96, 0], [10, -7, 12, 11]]) * [[0.015625], [0.5]]
+    assert_draws(example_output("custom_dtype"), sample, logits)
+
+
+def test_custom_functor(sample, example_output):
+    capped = 30 * np.tanh(np.array([[100, 70, 60, -20], [4, 5, 3, -90]]) / 30)
+    assert_draws(example_output("custom_functor"), sample, capped / 0.8)
+
+
+def test_custom_policy(sample, example_output):
+    logits = (np.arange(2 * 32000) * 7919 % 64007 / 64).reshape(2, 32000)
+    assert_draws(example_output("custom_policy"), sample, logits, "--top-k=50")

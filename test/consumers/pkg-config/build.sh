@@ -1,0 +1,2 @@
+g++ -std=c++20 app.cpp $(pkg-config --cflags --libs logitkit) -o app
+g++ -std=c++20 diagnose.cpp $(pkg-config --cflags --libs logitkit-diagnostics) -o diagnose
