@@ -89,6 +89,22 @@ TEST_CASE("The examiner catches a wrong rank, id or kept set", "[judge][cpu]") {
   }));
 }
 
+TEST_CASE("The examiner catches a wrong value at the end of a very long row", "[judge][cpu]") {
+  sampler subject = sampler_for<float>(backend::reference);
+  subject.launch = [](const call& args) {
+    const result outcome = call_reference<float>(args);
+    if (args.which == entry::softmax) fp32_of(args.values)[args.vocab - 1] = 1;
+    return outcome;
+  };
+  trial made(subject, 0, {});
+  made.rows = {{"one token", logit_row(1'100'000, -inf)}};
+  made.rows.front().logits.front() = 0;
+  made.params = {{}};
+  made.place({{.fields = {field::size}}, {.which = entry::softmax, .fields = {field::values}}});
+  CHECK(run_trials(1, [&](std::size_t) { return made; }).find("1 wrong columns, the first token 1099999") !=
+        std::string::npos);
+}
+
 TEST_CASE("The examiner catches a write past the columns", "[judge][cpu]") {
   CHECK(is_reported("the call wrote between the rows of values", entry::softmax, [](const call& args) {
     float* const row = fp32_of(args.values);

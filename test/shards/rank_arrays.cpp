@@ -18,7 +18,7 @@ rank_arrays::rank_arrays(std::string name, const std::vector<byte_list>& content
     block.insert(block.end(), own.begin(), own.end());
     block.resize(block.size() + gap, guard_byte);
     if (guard_bytes != 0 && places_.size() < contents.size()) continue;
-    blocks_.emplace_back(backend::gpu, name_, block.size(), guard_bytes).write(block);
+    blocks_.emplace_back(backend::gpu, name_, block, guard_bytes);
     block.clear();
   }
 }

@@ -31,6 +31,17 @@ void require_gpu() {
   SKIP("no usable GPU: " << cudaGetErrorString(opened));
 }
 
+std::shared_mutex& capture_gate() {
+  static std::shared_mutex gate;
+  return gate;
+}
+
+void wait_for(backend where) {
+  if (where != backend::gpu) return;
+  const std::shared_lock lock(capture_gate());
+  throw_if_failed(cudaDeviceSynchronize(), "some kernel");
+}
+
 void run_alone_on_gpu(const std::function<void()>& enqueue) {
   static std::mutex gpu;
   const std::scoped_lock lock(gpu);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -11,6 +12,8 @@ std::string run_logged(std::size_t count, const std::function<void(std::size_t, 
   failure_log log;
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
+    std::optional<recycling_scope> recycling;
+    if (count > 1) recycling.emplace();
     for (std::size_t index = next++; index < count; index = next++) job(index, log);
   };
   // The cap bounds the memory that trials on the longest rows hold at once.

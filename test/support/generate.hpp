@@ -21,6 +21,9 @@ struct trial_size {
   std::int64_t least_vocab = 1;
   std::int64_t most_vocab = 1;
   std::int64_t most_logits = 1;  ///< Limits the rows, though there are always two.
+  std::int64_t most_rows = 40;
+  std::int64_t most_requests = 12;  ///< Of a step.
+  bool has_bias = true;             ///< Whether a trial of rows may.
 };
 
 std::int64_t random_vocab(const trial_size& size, dice& random);

@@ -17,8 +17,18 @@ using allocation = std::unique_ptr<std::byte, void (*)(std::byte*)>;
 /// Uninitialised, and of exactly this size.
 allocation allocate(backend where, std::size_t bytes);
 
-/// Host memory that the backend can write.
-allocation allocate_mapped(backend where, std::size_t bytes);
+/// While one lives, this thread's guarded arrays reuse the blocks of earlier ones. Freeing device memory
+/// makes every thread wait, which adds up when many stage small batches at once.
+class recycling_scope {
+ public:
+  recycling_scope();
+  recycling_scope(const recycling_scope&) = delete;
+  recycling_scope& operator=(const recycling_scope&) = delete;
+  ~recycling_scope();
+
+ private:
+  bool was_on_;
+};
 
 /// Either pointer may be to the backend's memory.
 void copy_bytes(backend where, void* to, const void* from, std::size_t bytes);
@@ -40,6 +50,12 @@ class guarded_array {
  public:
   guarded_array(backend where, std::string name, std::size_t bytes,
                 std::size_t guard_bytes = default_guard_bytes);
+  /// The same as writing `contents` next, with one copy less.
+  guarded_array(backend where, std::string name, std::span<const std::byte> contents,
+                std::size_t guard_bytes);
+
+  /// In host memory that the backend can write. Reading it does not wait for the device.
+  static guarded_array mapped(backend where, std::string name, std::size_t bytes, std::size_t guard_bytes);
 
   template <class T>
   [[nodiscard]] T* as() const {
@@ -74,6 +90,9 @@ class guarded_array {
   void require_unchanged() const;
 
  private:
+  guarded_array(backend where, std::string name, std::size_t bytes, std::size_t guard_bytes,
+                std::span<const std::byte> contents, allocation memory);
+
   void write_bytes(std::span<const std::byte> values, bool skip_if_same);
   [[nodiscard]] std::vector<std::byte> read_with_guards() const;
 
@@ -94,8 +113,8 @@ class input_arrays {
   template <class T>
   const T* add(const char* name, const std::vector<T>& values) {
     if (values.empty()) return nullptr;
-    guarded_array& array = arrays_.emplace_back(where_, name, std::span(values).size_bytes(), guard_bytes_);
-    array.write(values);
+    const guarded_array& array =
+        arrays_.emplace_back(where_, name, std::as_bytes(std::span(values)), guard_bytes_);
     return array.as<T>();
   }
 

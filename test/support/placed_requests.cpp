@@ -12,7 +12,14 @@ staged_slots slots_with(backend where, const std::vector<const served_request*>&
                         const step_layout& layout) {
   const std::int64_t count = layout.slots.empty() ? std::ssize(requests) : std::ranges::max(layout.slots) + 1;
   staged_slots slots(where, count, requests.front()->vocab(), layout.max_length, layout.memory.guard_bytes);
-  for (std::size_t i = 0; i < requests.size(); ++i) slots.admit(*requests[i], layout.slot_of(i));
+  constexpr std::size_t most_one_by_one = 12;
+  token_list own(requests.size());
+  for (std::size_t i = 0; i < own.size(); ++i) own[i] = layout.slot_of(i);
+  if (own.size() > most_one_by_one) {
+    slots.admit_all(requests, own);
+  } else {
+    for (std::size_t i = 0; i < own.size(); ++i) slots.admit(*requests[i], own[i]);
+  }
   return slots;
 }
 

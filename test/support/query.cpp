@@ -59,14 +59,14 @@ staged_query::staged_query(const staged_batch& batch, query asked, const target_
     } else {
       const std::size_t bytes =
           batch.rows() * words_per_row(which, asked_, batch.vocab()) * sizeof(std::uint32_t);
-      guarded_array& array =
-          outputs_
-              .try_emplace(which, batch.subject().where, to_string(which), bytes, batch.layout().guard_bytes)
-              .first->second;
       // The usual 0xFF would pass for the placeholders -1 and NaN.
-      array.write(std::vector(bytes, unwritten));
+      stage_output(which, std::vector(bytes, unwritten));
     }
   }
+}
+
+void staged_query::stage_output(field which, const std::vector<std::byte>& bytes) {
+  outputs_.try_emplace(which, batch_.subject().where, to_string(which), bytes, batch_.layout().guard_bytes);
 }
 
 void staged_query::stage_dense(field which, dense_request shape) {
@@ -80,9 +80,7 @@ void staged_query::stage_dense(field which, dense_request shape) {
   const std::size_t elements =
       shape.offset + (batch_.rows() * (batch_.vocab() + shape.padding)) - shape.padding + shape.extra_columns;
   bytes.resize(elements * dtype_of(shape.type).size, unwritten);
-  outputs_
-      .try_emplace(which, batch_.subject().where, to_string(which), bytes.size(), batch_.layout().guard_bytes)
-      .first->second.write(bytes);
+  stage_output(which, bytes);
   dense_[which] = {shape, std::move(bytes)};
 }
 

@@ -102,6 +102,7 @@ class staged_query {
     std::vector<std::byte> before;
   };
 
+  void stage_output(field which, const std::vector<std::byte>& bytes);
   void stage_dense(field which, dense_request shape);
   template <class T>
   [[nodiscard]] T* pointer(field which) const;

@@ -41,9 +41,12 @@ step_trial random_step_trial(const sampler& subject, std::uint64_t seed, const t
   dice random(seed);
   const std::int64_t vocab = random_vocab(size, random);
   const std::int64_t rows = random.pick({1, 1, 1, 1, 2, 3});
-  const std::size_t count = std::clamp<std::int64_t>(size.most_logits / (vocab * rows), 2, 12);
+  const std::size_t count =
+      std::clamp<std::int64_t>(size.most_logits / (vocab * rows), 2, size.most_requests);
+  // Every slot is read back whole after every call.
+  const int longest = count > 100 ? 300 : 5000;
   const step_layout base{
-      .max_length = static_cast<std::int32_t>(random.log_between(1, random.pick({40, 5000}))),
+      .max_length = static_cast<std::int32_t>(random.log_between(1, random.pick({40, longest}))),
       .kind = random.chance(0.15) ? input_kind::probabilities : input_kind::logits};
   const feature_mix mix = feature_mix::any(random);
 

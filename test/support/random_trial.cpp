@@ -5,8 +5,6 @@
 namespace logitkit::test {
 namespace {
 
-constexpr std::int64_t most_rows = 40;
-
 // Moving a parameter to a boundary sorts the row once more.
 constexpr std::int64_t most_vocab_for_boundaries = 300'000;
 
@@ -87,7 +85,7 @@ trial random_trial(const sampler& subject, std::uint64_t seed, const trial_size&
   dice random(seed);
   trial made(subject, seed, random_layout(random));
   const std::int64_t vocab = random_vocab(size, random);
-  const std::int64_t room = std::clamp<std::int64_t>(size.most_logits / vocab, 2, most_rows);
+  const std::int64_t room = std::clamp<std::int64_t>(size.most_logits / vocab, 2, size.most_rows);
   const std::int64_t rows = random.chance(0.1) ? random.between(1, room) : room;
   const bool shared_params = random.chance(0.15);
   const std::vector<std::string_view> shapes = row_shapes();
@@ -98,6 +96,7 @@ trial random_trial(const sampler& subject, std::uint64_t seed, const trial_size&
     made.rows.push_back(make_row(shape, vocab, subject.type, random));
   }
   made.form = random_form(made.rows, subject.type, random);
+  if (!size.has_bias) made.form.bias.clear();
 
   for (std::int64_t slot = 0; const shaped_row& row : made.rows) {
     row_params params = shared_params && slot > 0 ? made.params.front() : random_params(row, random);

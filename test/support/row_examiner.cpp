@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <future>
 #include <utility>
 
 #include "support/bounds.hpp"
@@ -169,14 +170,29 @@ class row_examiner::inspection {
 
   template <class Allowed>
   std::string check_dense(sightings* seen, float padding, Allowed allowed_for) const {
-    std::string first;
-    std::size_t count = 0;
+    const std::vector<float> values = got<float>();
     const std::int32_t tokens = vocab();
-    for (std::int32_t column = 0; const float value : got<float>()) {
-      const std::string wrong = column < tokens ? check_value(value, allowed_for(column), seen, column)
-                                                : check_value(value, bounds::exactly(padding));
-      if (!wrong.empty() && count++ == 0) first = about(column, wrong);
-      ++column;
+    // The longest rows would keep a whole case waiting for one thread, so others take a stretch each.
+    constexpr std::int32_t stretch = 1 << 19;
+    const auto columns = static_cast<std::int32_t>(values.size());
+    const auto check_from = [&](std::int32_t begin) {
+      std::pair<std::size_t, std::string> found;
+      for (std::int32_t column = begin; column < std::min(begin + stretch, columns); ++column) {
+        const std::string wrong = column < tokens
+                                      ? check_value(values[column], allowed_for(column), seen, column)
+                                      : check_value(values[column], bounds::exactly(padding));
+        if (!wrong.empty() && found.first++ == 0) found.second = about(column, wrong);
+      }
+      return found;
+    };
+    std::vector<std::future<decltype(check_from(0))>> others;
+    for (std::int32_t begin = stretch; begin < columns; begin += stretch)
+      others.push_back(std::async(std::launch::async, check_from, begin));
+    auto [count, first] = check_from(0);
+    for (auto& other : others) {
+      const auto [more, wrong] = other.get();
+      if (count == 0) first = wrong;
+      count += more;
     }
     return count == 0 ? first : text(count, " wrong columns, the first ", first);
   }

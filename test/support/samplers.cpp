@@ -1,9 +1,11 @@
 #include "support/samplers.hpp"
 
+#include <mutex>
 #include <stdexcept>
 #include <utility>
 
 #include "builds/builds.hpp"
+#include "support/graph.hpp"
 
 namespace logitkit::test {
 namespace {
@@ -39,6 +41,24 @@ sampler retuned(std::string_view name) {
   throw std::logic_error("no build is called " + std::string(name));
 }
 
+sampler fast_math_sampler() { return other_build<float>("fast math", call_fp32_with_fast_math); }
+
+sampler through_graphs(const sampler& eager) {
+  sampler made = eager;
+  made.name += " in a graph";
+  made.launch = [launch = eager.launch](call args) {
+    std::unique_lock capturing(capture_gate());
+    const captured_graph graph([&](cudaStream_t stream) {
+      args.stream = stream;
+      throw_if_failed(launch(args), "the captured call");
+    });
+    capturing.unlock();
+    graph.replay();
+    return result::from_cuda(cudaStreamSynchronize(graph.stream()));
+  };
+  return made;
+}
+
 std::vector<sampler> all_samplers(backend where) {
   std::vector<sampler> all{
       sampler_for<float>(where),
@@ -50,7 +70,7 @@ std::vector<sampler> all_samplers(backend where) {
       with_functor<__half, bias_by_place>(where, "bias by place", call_fp16_with_bias_by_place)};
   if (where == backend::gpu) {
     for (sampler& each : retuned_samplers()) all.push_back(std::move(each));
-    all.push_back(other_build<float>("fast math", call_fp32_with_fast_math));
+    all.push_back(fast_math_sampler());
   }
   return all;
 }

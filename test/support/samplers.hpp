@@ -49,6 +49,12 @@ sampler sampler_for(backend where) {
 std::vector<sampler> retuned_samplers();
 sampler retuned(std::string_view name);
 
+/// The fp32 kernels, compiled with --use_fast_math.
+sampler fast_math_sampler();
+
+/// Captures each call in a graph of its own, replays that once, and waits. For `staged_batch::run_alone`.
+sampler through_graphs(const sampler& eager);
+
 std::vector<sampler> all_samplers(backend where);
 
 /// Those without a functor whose type holds `values`.

@@ -68,20 +68,19 @@ staged_batch::staged_batch(sampler subject, const std::vector<logit_row>& rows, 
       layout_(layout),
       rows_(rows.size() * layout.repeats),
       vocab_(std::ssize(rows.front())),
-      logits_(subject_.where, "the logits", byte_count(subject_.type, rows, layout), layout.guard_bytes),
+      logits_(subject_.where, "the logits", lay_out(subject_.type, rows, layout), layout.guard_bytes),
       kind_(form.kind),
       states_(array_per_row<random_state>("the random states")),
       injected_(array_per_row<token_bits>("the injected bits")),
       tokens_(array_per_row<std::int32_t>("the tokens")),
       status_(array_per_row<row_status>("the statuses")) {
-  logits_.write(lay_out(subject_.type, rows, layout));
   if (!form.bias.empty()) {
     const bool is_shared = form.bias.size() == 1;
     const memory_layout placed{.offset = layout.bias_offset,
                                .padding = layout.bias_padding,
                                .repeats = is_shared ? 1 : layout.repeats};
-    const std::vector<std::byte> bytes = lay_out(dtype_of<float>(), form.bias, placed);
-    bias_.emplace(subject_.where, "the bias", bytes.size(), layout.guard_bytes).write(bytes);
+    bias_.emplace(subject_.where, "the bias", lay_out(dtype_of<float>(), form.bias, placed),
+                  layout.guard_bytes);
     bias_view_ = {bias_->as<float>() + placed.offset, is_shared ? 0 : vocab_ + placed.padding};
   }
   for_each_param([this]<class T>(std::size_t index, T row_params::*, auto) {
@@ -137,7 +136,7 @@ void staged_batch::run_alone(const call& args) const {
 }
 
 outcome staged_batch::collect() const {
-  if (subject_.where == backend::gpu) throw_if_failed(cudaDeviceSynchronize(), "some kernel");
+  wait_for(subject_.where);
   return {tokens_.read<std::int32_t>(), status_.read<row_status>(), states_.read<random_state>()};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,12 +38,18 @@ class staged_slots {
 
   /// Loads and seeds a slot as an engine would, and then applies the request's finish and damage.
   void admit(const served_request& request, std::int32_t slot);
+  /// The same with one `load`, for a large batch.
+  void admit_all(const std::vector<const served_request*>& requests, const token_list& slots);
 
   /// Waits for the device. Throws if something was written next to an array.
   [[nodiscard]] std::vector<slot_contents> read() const;
-  void write(std::int32_t slot, const slot_contents& contents);
+  void write(std::int32_t slot, const slot_contents& contents) { write_from(slot, {&contents, 1}); }
+  void write_from(std::int32_t first, std::span<const slot_contents> contents);
 
  private:
+  void load_histories(const std::vector<const served_request*>& requests, const slot_list& slots,
+                      input_arrays& inputs) const;
+
   backend where_;
   std::size_t guard_bytes_;
   std::int64_t count_words_;
@@ -51,7 +58,7 @@ class staged_slots {
   guarded_array tokens_;
   guarded_array logprobs_;
   guarded_array counts_;
-  allocation host_finish_;
+  guarded_array host_finish_;
   sequences_view view_;
 };
 

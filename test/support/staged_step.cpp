@@ -268,6 +268,10 @@ void staged_step::poison_outputs() {
     }
   }
   batch_.load(all);
+  if (!workspace_) return;
+  // What the last call left there could hide a read of something that this one has not written.
+  std::ignore = workspace_->read<std::byte>();
+  workspace_->restore();
 }
 
 query staged_step::adapted(query asked) const {

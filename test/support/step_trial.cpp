@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "support/failure_log.hpp"
+#include "support/placed_requests.hpp"
 #include "support/step_examiner.hpp"
 
 namespace logitkit::test {
@@ -38,17 +39,13 @@ class step_runner {
  private:
   void make_calls(const step_placement& place, const std::string& placed) {
     const step_layout& layout = place.layout;
-    const std::int64_t slot_count =
-        layout.slots.empty() ? std::ssize(place.requests) : std::ranges::max(layout.slots) + 1;
-    staged_slots slots(place.subject.where, slot_count, plan_.requests.front().vocab(), layout.max_length,
-                       layout.memory.guard_bytes);
     std::vector<const served_request*> requests;
     std::vector<request_examiner*> examiners;
     for (const std::size_t index : place.requests) {
-      slots.admit(plan_.requests[index], layout.slot_of(requests.size()));
       requests.push_back(&plan_.requests[index]);
       examiners.push_back(&examiners_[index]);
     }
+    staged_slots slots = slots_with(place.subject.where, requests, layout);
     const std::vector<slot_contents> admitted = slots.read();
 
     staged_step step(place.subject, slots, requests, layout);
@@ -59,9 +56,10 @@ class step_runner {
         log_.add(text(to_string(asked.which), ' ', verdict.wrong->output), place.subject.name,
                  text(heading_, "\n  ", verdict.wrong->detail));
       }
-      for (std::int32_t slot = 0; slot < slot_count; ++slot) {
-        if (!verdict.slots[slot].difference_from(admitted[slot]).empty()) slots.write(slot, admitted[slot]);
-      }
+      const auto is_unchanged = [](const slot_contents& now, const slot_contents& before) {
+        return now.difference_from(before).empty();
+      };
+      if (!std::ranges::equal(verdict.slots, admitted, is_unchanged)) slots.write_from(0, admitted);
     }
     step.require_inputs_unchanged();
   }
