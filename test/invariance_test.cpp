@@ -5,10 +5,12 @@
 #include <array>
 #include <bit>
 #include <numeric>
+#include <stdexcept>
 #include <utility>
 
 #include "support/describe.hpp"
 #include "support/generate.hpp"
+#include "support/placed_requests.hpp"
 #include "support/test_on_both.hpp"
 
 namespace logitkit::test {
@@ -29,16 +31,19 @@ float float_of(std::uint64_t bits) { return std::bit_cast<float>(static_cast<std
 
 constexpr dial bits_dial{"bits", UINT64_MAX, [](dice& random) { return random.bits() / 4 * 3; },
                          [](request& asked, std::uint64_t to) { asked.injected.fill(to); }};
+constexpr dial top_p_dial{"top_p", bits_of(1) - 1,
+                          [](dice& random) { return bits_of(random.uniform(0, 0.6)); },
+                          [](request& asked, std::uint64_t to) { asked.params.top_p = float_of(to); }};
 constexpr auto dials = std::to_array<dial>({
     bits_dial,
-    {"top_p", bits_of(1) - 1, [](dice& random) { return bits_of(random.uniform(0, 0.6)); },
-     [](request& asked, std::uint64_t to) { asked.params.top_p = float_of(to); }},
+    top_p_dial,
     bits_dial,
     {"min_p", bits_of(1), [](dice& random) { return bits_of(random.log_uniform(1e-4, 0.1)); },
      [](request& asked, std::uint64_t to) { asked.params.min_p = float_of(to); }},
 });
 
-const dial& dial_of(std::size_t row) { return dials[row % dials.size()]; }
+// With `proposals`, every row has top-p without top-k and flips as a proposal enters the nucleus.
+enum class focus : std::uint8_t { anything, proposals };
 
 // The requests just below the flips, or just above, and what they gave.
 struct side {
@@ -55,7 +60,8 @@ bool mask_has_token(const report& got, std::size_t slot) {
 
 class flipping_rows {
  public:
-  flipping_rows(sampler baseline, std::int64_t vocab) : baseline_(std::move(baseline)) {
+  flipping_rows(sampler baseline, std::int64_t vocab, focus aim = focus::anything)
+      : baseline_(std::move(baseline)), aim_(aim) {
     dice random(vocab);
     const std::vector<std::string_view> shapes = row_shapes();
     std::vector<request> requests;
@@ -63,6 +69,8 @@ class flipping_rows {
       shaped_row made = make_row(random.pick_from(shapes), vocab, baseline_.type, random);
       requests.push_back({.params = random_params(made, random), .injected = any_bits(random)});
       if (random.chance(0.7)) requests.back().params.temperature = made.spread * requests.back().params.scale;
+      if (aim == focus::proposals)
+        requests.back().params = {.temperature = made.spread, .keep_ties = row % 4 == 0};
       shapes_.push_back(made.shape);
       logits_.push_back(std::move(made.logits));
     }
@@ -110,6 +118,10 @@ class flipping_rows {
   }
 
  private:
+  [[nodiscard]] const dial& dial_of(std::size_t row) const {
+    return aim_ == focus::proposals ? top_p_dial : dials[row % dials.size()];
+  }
+
   [[nodiscard]] std::string describe(std::size_t row) const {
     return text("\n  row ", row, " (", shapes_[row], ", vocab ", logits_[row].size(), ") goes from ",
                 sides_[0].expected.tokens[row], " to ", sides_[1].expected.tokens[row], " in one step of ",
@@ -141,6 +153,7 @@ class flipping_rows {
   }
 
   sampler baseline_;
+  focus aim_;
   std::vector<std::string_view> shapes_;
   std::vector<logit_row> logits_;
   std::array<side, 2> sides_;
@@ -198,13 +211,31 @@ std::vector<std::int64_t> vocabularies(backend where) {
 
 TEST_ON_BOTH("Tokens flip at the same bit however a row is placed, launched and reported on",
              "[invariance]") {
-  for (const sampler& subject : all_samplers(where)) {
-    for (const std::int64_t vocab : vocabularies(where)) {
-      INFO(subject.name << ", vocab " << vocab);
-      const flipping_rows flipping(subject, vocab);
-      CHECK(flipping.flips() >= row_count / 3);
-      const std::string differences = differences_in_placement(flipping, subject, vocab);
-      INFO(differences);
+  const std::vector<sampler> samplers = all_samplers(where);
+  const std::vector<std::int64_t> vocabs = vocabularies(where);
+  const auto subject_of = [&](std::size_t index) { return samplers[index / vocabs.size()].name; };
+  check_each(samplers.size() * vocabs.size(), subject_of, [&](std::size_t index) {
+    const sampler& subject = samplers[index / vocabs.size()];
+    const std::int64_t vocab = vocabs[index % vocabs.size()];
+    const flipping_rows flipping(subject, vocab);
+    if (flipping.flips() < row_count / 3)
+      throw std::runtime_error(text("only ", flipping.flips(), " rows of ", vocab, " tokens flip"));
+    const std::string differences = differences_in_placement(flipping, subject, vocab);
+    if (!differences.empty()) throw std::runtime_error(differences);
+  });
+}
+
+// Without the kept set among the outputs, a proposal is judged by a bracket with a margin and not by the
+// cutoff.
+TEST_ON_BOTH("A proposal enters the nucleus at the same bit with and without the cutoff",
+             "[invariance][proposals]") {
+  const std::vector<query> runs{{.fields = {field::mask}}, {}, {.options = {.launch = {2, 1}}}};
+  for (const sampler& subject : {sampler_for<__nv_bfloat16>(where), sampler_for<float>(where)}) {
+    for (const std::int64_t vocab : {301, 1000, where == backend::gpu ? 20'011 : 70}) {
+      const flipping_rows flipping(subject, vocab, focus::proposals);
+      const std::string differences = flipping.difference(subject, all_rows(), {}, runs);
+      INFO(text(subject.name, ", vocab ", vocab, '\n', differences));
+      CHECK(flipping.flips() >= row_count / 4);
       CHECK(differences.empty());
     }
   }

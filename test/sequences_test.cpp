@@ -20,10 +20,10 @@ struct known_run {
   std::int32_t length = 0;
 };
 
-void expect_runs(backend where, const std::vector<known_run>& runs, std::int32_t max_length = 8) {
+void expect_runs(const sampler& subject, const std::vector<known_run>& runs, std::int32_t max_length) {
   for (const auto& [request, tokens, finish, length] : runs) {
-    INFO(text(request));
-    serving_loop loop(sampler_for<float>(where), 2, request.vocab(), {.max_length = max_length});
+    INFO(text(subject.name, ", ", request));
+    serving_loop loop(subject, 2, request.vocab(), {.max_length = max_length});
     loop.admit(request, 1);
     token_list drawn;
     while (drawn.size() < tokens.size()) drawn.push_back(loop.step().tokens.front());
@@ -33,6 +33,11 @@ void expect_runs(backend where, const std::vector<known_run>& runs, std::int32_t
     CHECK(slot.host_finish == finish);
     CHECK(slot.state.length == length);
   }
+}
+
+void expect_runs(backend where, const std::vector<known_run>& runs, std::int32_t max_length = 8) {
+  for (const sampler& subject : {sampler_for<float>(where), sampler_for<__nv_bfloat16>(where)})
+    expect_runs(subject, runs, max_length);
 }
 
 // Yields 3, 2, 1, 0 and so on round, after a prompt that no penalty sees.
