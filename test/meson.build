@@ -49,6 +49,7 @@ support_dep = declare_dependency(
 
 tests_exe = executable(
   'tests',
+  'support/aimed_step_trials.cpp',
   'support/beam_loop.cpp',
   'support/bounds.cpp',
   'support/chain_examiner.cpp',
@@ -74,6 +75,7 @@ tests_exe = executable(
   'beams_test.cpp',
   'beams_transformers_test.cpp',
   'chi_square_test.cpp',
+  'differential_test.cpp',
   'drafts_and_beams_errors_test.cpp',
   'errors_test.cpp',
   'examiner_test.cpp',
@@ -101,6 +103,7 @@ tests_exe = executable(
   'step_sanitize_test.cpp',
   'step_streams_test.cpp',
   'streams_test.cpp',
+  'threads_test.cpp',
   'verify_chi_square_test.cpp',
   'verify_decoding_test.cpp',
   'verify_property_test.cpp',
@@ -111,5 +114,7 @@ tests_exe = executable(
 
 # Catch2's exit code cannot tell skips from failures; TAP can.
 test('tests', tests_exe, protocol: 'tap', args: ['-r', 'tap', '--allow-running-no-tests'], timeout: 600)
+# Again in a process of its own, where the threads are the first to use each kernel.
+test('threads', tests_exe, protocol: 'tap', args: ['-r', 'tap', '--allow-running-no-tests', '[threads]'])
 
 subdir('shards')

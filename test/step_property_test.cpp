@@ -45,6 +45,26 @@ TEST_ON_BOTH("Generated long rows are right whether or not their groups are rank
   });
 }
 
+TEST_ON_BOTH("Top-k, top-p and min-p together keep their order under processors",
+             "[step][property][filters]") {
+  const std::vector<sampler> samplers = all_samplers(where);
+  constexpr auto vocabularies = std::to_array({70, 1000, 20'011});
+  check_step_trials(where == backend::gpu ? 3 * samplers.size() : 2, [&](std::size_t index) {
+    return combined_filters_trial(samplers[index / 3], 90'000 + index, vocabularies[index % 3]);
+  });
+}
+
+TEST_ON_BOTH("Penalties and sparse biases are right without top-k", "[step][property][penalties]") {
+  // The library's own builds come up most, since they differ in how many tokens a thread holds.
+  std::vector<sampler> samplers = all_samplers(where);
+  for (const sampler& each : {sampler_for<__nv_bfloat16>(where), sampler_for<float>(where)})
+    samplers.insert(samplers.end(), 2, each);
+  constexpr auto vocabularies = std::to_array({301, 4099, 50'257, 128'256});
+  check_step_trials(where == backend::gpu ? 4 * samplers.size() : 2, [&](std::size_t index) {
+    return uncapped_penalties_trial(samplers[index / 4], 100'000 + index, vocabularies[index % 4]);
+  });
+}
+
 TEST_ON_BOTH("Every route through a step is right in every build", "[step][paths]") {
   const std::vector<sampler> samplers = all_samplers(where);
   const std::vector<launch_options> launches = launch_shapes(where);

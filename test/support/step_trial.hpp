@@ -44,6 +44,13 @@ step_trial random_step_trial(const sampler& subject, std::uint64_t seed, const t
 step_trial random_ranking_trial(const sampler& subject, std::uint64_t seed, std::int64_t vocab,
                                 std::size_t count);
 
+/// Top-k, top-p and min-p all at once under processors, each close enough to the others' cutoffs that their
+/// order shows in the draws.
+step_trial combined_filters_trial(const sampler& subject, std::uint64_t seed, std::int64_t vocab);
+
+/// Penalties and sparse biases on rows without top-k, under histories from a few tokens to most of the row.
+step_trial uncapped_penalties_trial(const sampler& subject, std::uint64_t seed, std::int64_t vocab);
+
 /// A request for each route through a step, for a vocabulary from 64 up and this `max_length`.
 inline constexpr std::int32_t routes_max_length = 4000;
 std::vector<served_request> requests_on_every_route(const dtype& type, std::int64_t vocab, std::uint64_t seed,
