@@ -3,6 +3,7 @@
 
 #include <barrier>
 #include <deque>
+#include <memory>
 #include <string>
 #include <thread>
 
@@ -51,7 +52,8 @@ class staged_job {
 
   void start_over() {
     batch_.load(requests_);
-    staged_.emplace(batch_, plan_.asked, target_lists{.tokens = std::vector(batch_.rows(), 1)});
+    staged_ = std::make_unique<staged_query>(batch_, plan_.asked,
+                                             target_lists{.tokens = std::vector(batch_.rows(), 1)});
   }
 
   [[nodiscard]] result enqueue(cudaStream_t stream) const {
@@ -87,7 +89,7 @@ class staged_job {
   std::vector<request> requests_;
   input_arrays inputs_{backend::gpu, default_guard_bytes};
   token_lists banned_;
-  std::optional<staged_query> staged_;
+  std::unique_ptr<staged_query> staged_;
 };
 
 std::deque<staged_job> jobs_of(std::size_t thread) {

@@ -42,9 +42,8 @@ void share_some_params(std::vector<served_request>& requests, dice& random) {
 
 // A batch of any parameters nearly always needs the longest sequence, so this makes it keep a tighter bound.
 void tame_params(std::vector<served_request>& requests, dice& random) {
-  const without_top_k others =
-      random.pick({without_top_k::anything, without_top_k::no_top_p, without_top_k::greedy});
-  const std::int64_t most_k = random.pick<std::int64_t>({0, 1, 8, 50, 256, 1024, 20'000});
+  const auto others = random.pick({without_top_k::anything, without_top_k::no_top_p, without_top_k::greedy});
+  const auto most_k = random.pick<std::int64_t>({0, 1, 8, 50, 256, 1024, 20'000});
   for (served_request& each : requests) {
     row_params& params = each.params;
     if (params.top_k > most_k && params.top_k < each.vocab()) {
@@ -133,6 +132,7 @@ shard_trial random_shard_trial(const dtype& type, std::uint64_t seed, const tria
   shard_trial made;
   made.requests.resize(std::clamp<std::int64_t>(size.most_logits / (vocab * rows), 2, 12 / rows));
   std::vector<float> spreads;
+  spreads.reserve(made.requests.size());
   for (served_request& request : made.requests)
     spreads.push_back(add_rows(request, type, base.kind, vocab, rows, random));
   if (random.chance(0.5)) tame_params(made.requests, random);

@@ -151,9 +151,8 @@ class shard_runner {
           [&] { throw_if_failed(subject_.whole.launch(sharded.whole()), "the unsharded call"); });
       run_alone_on_gpu([&] { graph ? graph->replay() : enqueue(nullptr); });
       const std::string wrong = sharded.differences();
-      if (!wrong.empty())
-        return text("\n  ", graph ? "replayed" : "eager", " step ", step, ", exchanges ", listed(sizes),
-                    wrong);
+      if (wrong.empty()) continue;
+      return text("\n  ", graph ? "replayed" : "eager", " step ", step, ", exchanges ", listed(sizes), wrong);
     }
     return {};
   }

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstring>
 #include <ios>
-#include <set>
 #include <utility>
 
 #include "support/describe.hpp"
@@ -94,10 +93,10 @@ void sharded_call::stage_slices(const split& slices) {
                   own.data() + ((each.lead + (row * stride)) * size));
     }
   }
-  const rank_arrays& staged = slices_.emplace("slice", contents, guard_bytes_);
+  slices_ = std::make_unique<rank_arrays>("slice", contents, guard_bytes_);
   for (std::size_t rank = 0; rank < slices.size(); ++rank) {
     call& own = ranks_[rank].args;
-    own.data = staged.at<std::byte>(rank) + (slices[rank].lead * size);
+    own.data = slices_->at<std::byte>(rank) + (slices[rank].lead * size);
     own.vocab = slices[rank].length;
     own.stride = slices[rank].length + slices[rank].padding;
     // As an empty tensor's often is.
@@ -130,9 +129,9 @@ void sharded_call::stage_workspaces(std::byte poison) {
   for (const rank_call& own : ranks_) {
     contents.emplace_back(shard_workspace_bytes(own.args.rows, own.args.vocab, own.rank.count), poison);
   }
-  const rank_arrays& staged = workspaces_.emplace("workspace", contents, guard_bytes_);
+  workspaces_ = std::make_unique<rank_arrays>("workspace", contents, guard_bytes_);
   for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
-    ranks_[rank].args.options.workspace = {staged.at<std::byte>(rank), contents[rank].size()};
+    ranks_[rank].args.options.workspace = {workspaces_->at<std::byte>(rank), contents[rank].size()};
   }
 }
 
@@ -172,34 +171,37 @@ std::optional<std::size_t> sharded_call::request_at(indexed_by index, std::size_
   return std::nullopt;
 }
 
+std::string sharded_call::differences_in(const written_array& array,
+                                         std::set<std::size_t>& shown_requests) const {
+  const std::vector<byte_list> copies = array.copies.read();
+  const byte_list& expected = copies.back();
+  std::string first;
+  std::set<std::size_t> wrong_ranks;
+  std::set<std::size_t> wrong_lines;
+  for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
+    if (std::memcmp(copies[rank].data(), expected.data(), expected.size()) == 0) continue;
+    for (std::size_t at = 0; at < expected.size(); at += array.element_bytes) {
+      const std::string both = array.contrast(&copies[rank][at], &expected[at]);
+      if (both.empty()) continue;
+      const std::size_t element = at / array.element_bytes;
+      wrong_ranks.insert(rank);
+      wrong_lines.insert(element / array.width);
+      if (!first.empty()) continue;
+      first = text(array.name, '[', element / array.width, "][", element % array.width, "] on rank ", rank,
+                   " is ", both);
+      if (const auto request = request_at(array.index, element / array.width))
+        shown_requests.insert(*request);
+    }
+  }
+  if (first.empty()) return {};
+  return text("\n  ", first, "; wrong on ", wrong_ranks.size(), " ranks, in ", wrong_lines.size(),
+              array.index == indexed_by::batch ? " rows" : " slots");
+}
+
 std::string sharded_call::differences() const {
   std::string said;
   std::set<std::size_t> shown_requests;
-  for (const written_array& array : written_) {
-    const std::vector<byte_list> copies = array.copies.read();
-    const byte_list& expected = copies.back();
-    std::string first;
-    std::set<std::size_t> wrong_ranks;
-    std::set<std::size_t> wrong_lines;
-    for (std::size_t rank = 0; rank < ranks_.size(); ++rank) {
-      if (std::memcmp(copies[rank].data(), expected.data(), expected.size()) == 0) continue;
-      for (std::size_t at = 0; at < expected.size(); at += array.element_bytes) {
-        const std::string both = array.contrast(&copies[rank][at], &expected[at]);
-        if (both.empty()) continue;
-        const std::size_t element = at / array.element_bytes;
-        wrong_ranks.insert(rank);
-        wrong_lines.insert(element / array.width);
-        if (!first.empty()) continue;
-        first = text(array.name, '[', element / array.width, "][", element % array.width, "] on rank ", rank,
-                     " is ", both);
-        if (const auto request = request_at(array.index, element / array.width))
-          shown_requests.insert(*request);
-      }
-    }
-    if (first.empty()) continue;
-    said += text("\n  ", first, "; wrong on ", wrong_ranks.size(), " ranks, in ", wrong_lines.size(),
-                 array.index == indexed_by::batch ? " rows" : " slots");
-  }
+  for (const written_array& array : written_) said += differences_in(array, shown_requests);
   for (const std::size_t request : shown_requests) {
     said += text("\n  request ", request, " in slot ", step_.layout().slot_of(request), ": ",
                  *step_.requests()[request]);

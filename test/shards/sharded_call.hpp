@@ -5,7 +5,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -64,13 +66,16 @@ class sharded_call {
   void stage_workspaces(std::byte poison);
   void copy_written_arrays();
   [[nodiscard]] std::optional<std::size_t> request_at(indexed_by index, std::size_t line) const;
+  /// Adds the request that it names to `shown_requests`.
+  [[nodiscard]] std::string differences_in(const written_array& array,
+                                           std::set<std::size_t>& shown_requests) const;
 
   const staged_step& step_;
   std::size_t guard_bytes_;
   call whole_;
   std::vector<rank_call> ranks_;
-  std::optional<rank_arrays> slices_;
-  std::optional<rank_arrays> workspaces_;
+  std::unique_ptr<rank_arrays> slices_;
+  std::unique_ptr<rank_arrays> workspaces_;
   std::vector<written_array> written_;
   input_arrays inputs_;
   std::vector<float> temperatures_;  // By slot, once a request is expected to be flagged.

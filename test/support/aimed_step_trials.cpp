@@ -47,7 +47,7 @@ void bind_every_filter(served_request& request, const reference::distribution& r
                     .keep_ties = random.chance(0.3)};
 }
 
-row_params without_top_k(float spread, dice& random) {
+row_params params_without_top_k(float spread, dice& random) {
   const bool has_top_p = random.chance(0.6);
   return {.temperature = spread * random.pick({1.0F, random.log_uniform(0.3, 3)}),
           .top_p = has_top_p ? random.pick({0.9F, random.uniform(0, 1), random.log_uniform(1e-3, 0.1)}) : 1,
@@ -111,7 +111,7 @@ step_trial uncapped_penalties_trial(const sampler& subject, std::uint64_t seed, 
                                     vocab, subject.type, random);
     const bool follows = shares_params && &request != made.requests.data();
     request = {.rows = {row.logits},
-               .params = follows ? made.requests.front().params : without_top_k(row.spread, random),
+               .params = follows ? made.requests.front().params : params_without_top_k(row.spread, random),
                .state = any_state(random)};
     feature_mix own = mix;
     if (mix.penalties == 0) own.sparse_bias = 1;

@@ -92,20 +92,20 @@ void staged_slots::load_histories(const std::vector<const served_request*>& requ
   const auto length_of = [](const served_request* each) {
     return static_cast<std::int32_t>(each->history.size());
   };
-  const std::size_t stride = is_alone ? requests.front()->history.size() : view_.max_length;
+  std::int64_t stride = is_alone ? 0 : 1;
+  for (const served_request* each : requests) stride = std::max(stride, std::ssize(each->history));
   token_list tokens(requests.size() * stride, no_token);
   std::vector<float> logprobs(is_alone ? requests.front()->logprobs.size() : tokens.size(), not_a_number);
   for (std::size_t i = 0; i < requests.size(); ++i) {
     std::ranges::copy(requests[i]->history, tokens.data() + (i * stride));
     std::ranges::copy(requests[i]->logprobs, logprobs.data() + (i * stride));
   }
-  const histories from{
-      .tokens = {inputs.add("the history", tokens), given(length_of), is_alone ? 0 : view_.max_length},
-      .prompt_length = given(&served_request::prompt_length),
-      .logprobs = inputs.add("the history's log-probs", logprobs),
-      .repetition_start = given(&served_request::repetition_start),
-      .presence_start = given(&served_request::presence_start),
-      .frequency_start = given(&served_request::frequency_start)};
+  const histories from{.tokens = {inputs.add("the history", tokens), given(length_of), is_alone ? 0 : stride},
+                       .prompt_length = given(&served_request::prompt_length),
+                       .logprobs = inputs.add("the history's log-probs", logprobs),
+                       .repetition_start = given(&served_request::repetition_start),
+                       .presence_start = given(&served_request::presence_start),
+                       .frequency_start = given(&served_request::frequency_start)};
   const std::shared_lock lock(capture_gate());
   throw_if_failed(load_on(where_, view_, slots, from), "load");
 }
