@@ -28,10 +28,6 @@ std::ostream& reference::operator<<(std::ostream& out, const scored_beam& beam) 
 namespace test {
 namespace {
 
-void wait_for(backend where) {
-  if (where == backend::gpu) throw_if_failed(cudaDeviceSynchronize(), "a kernel of beam search");
-}
-
 template <class T>
 std::vector<T> part_of(const std::vector<T>& all, std::int64_t index, std::int64_t size) {
   return {all.begin() + (index * size), all.begin() + ((index + 1) * size)};

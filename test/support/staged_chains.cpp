@@ -118,7 +118,7 @@ verify_call staged_chains::arguments(const run_options& options) const {
 }
 
 std::vector<chain_result> staged_chains::collect() const {
-  if (subject_.plain.where == backend::gpu) throw_if_failed(cudaDeviceSynchronize(), "a kernel of verify");
+  wait_for(subject_.plain.where);
   step_.require_inputs_unchanged();
   inputs_.require_unchanged();
   if (draft_rows_) draft_rows_->require_inputs_unchanged();
