@@ -92,11 +92,8 @@ constexpr std::int64_t beam_candidates(std::int64_t width, std::int64_t end_ids,
 }
 
 constexpr std::int64_t beam_candidates(const sampling_params& params) noexcept {
-  const auto longest = [](const token_lists& each) {
-    return each.length.is_array() ? each.stride : std::int64_t{each.length[0]};
-  };
-  return beam_candidates(params.batch.rows_per_request, longest(params.stop.end_ids),
-                         longest(params.stop.sequences));
+  return beam_candidates(params.batch.rows_per_request, params.stop.end_ids.longest(),
+                         params.stop.sequences.longest());
 }
 
 }  // namespace detail

@@ -21,9 +21,8 @@ result sample(logits_view<T> logits, const sampling_params& params, const random
   using namespace detail;
   const nvtx_range range("logitkit::sample");
   if (const result checked = validate(logits, params, random, outputs); !checked) return checked;
-  const row_job job = sampling_job(params, random, outputs, logits.vocab);
-  return launch_first_of<kernel_kind::draw, kernel_kind::draw_with_stats, kernel_kind::serving>(
-      logits, job, kernel_for<T>(options), stream);
+  return launch_sample(logits, sampling_job(params, random, outputs, logits.vocab), kernel_for<T>(options),
+                       stream);
 }
 
 template <logit_type T, class Options>

@@ -51,6 +51,11 @@ struct lists {
   [[nodiscard]] __host__ __device__ constexpr bool may_hold_any() const noexcept {
     return length.may_differ_from(0);
   }
+
+  /// As far as the host can see.
+  [[nodiscard]] constexpr std::int64_t longest() const noexcept {
+    return length.is_array() ? stride : length[0];
+  }
 };
 
 /// An id outside the vocabulary flags the request.

@@ -13,8 +13,8 @@ struct dense_bias {
   std::int64_t stride = 0;  ///< Between slots: at least the vocabulary, or 0 for one row that serves all.
 };
 
-/// Values to add to some logits, after the dense bias and in the list's order. A long list is fastest when
-/// sorted by token.
+/// Values to add to some logits, after the dense bias and in the list's order. A list of over 6144 is slow
+/// unless it is sorted by token.
 struct token_bias {
   token_lists tokens{};
   const float* values = nullptr;  ///< Laid out like the tokens.

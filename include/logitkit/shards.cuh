@@ -47,8 +47,9 @@ result sample_phase(int phase, logits_view<T> slice, const vocab_shard& shard, s
   const held_tokens held =
       tokens_held(vocab, static_cast<int>(shard.offset), static_cast<int>(slice.vocab), phase == 0);
   const shard_layout layout = shard_layout::of(slice.vocab, rank.count);
-  const part_shape shape{vocab, std::max(1, ceil_div(held.end - held.part, group_tokens)),
-                         layout.plane_length, job.planes()};
+  part_shape shape{vocab, std::max(1, ceil_div(held.end - held.part, group_tokens)), layout.plane_length,
+                   job.planes()};
+  const int shared_bytes = shape.place_bias_index(job.indexed_biases(), sizeof(shard_memory<T>));
   auto* const records = static_cast<std::byte*>(workspace.data);
   auto* const sent = reinterpret_cast<u64*>(records + (slice.rows * layout.kept_bytes()));
   u64* const gathered = sent + (slice.rows * layout.message_words);
@@ -57,7 +58,7 @@ result sample_phase(int phase, logits_view<T> slice, const vocab_shard& shard, s
   if (slice.vocab == 0) slice = {static_cast<const T*>(workspace.data), slice.rows};
 
   const result launched = launch_blocks<shard_kernel<T, functor_t>>(
-      slice.rows, default_policy<T>::block_threads, sizeof(shard_memory<T>),
+      slice.rows, default_policy<T>::block_threads, shared_bytes,
       shard_arguments<T, functor_t>{arguments_for(slice, shape, kernel.functor, job), held, mail, shard.bound,
                                     digits, records, layout.kept_bytes()},
       kernel.launch.dependent, stream);

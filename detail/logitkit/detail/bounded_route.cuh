@@ -3,7 +3,6 @@
 #pragma once
 
 #include <logitkit/detail/block/bounded_list.cuh>
-#include <logitkit/detail/block/bounded_pass.cuh>
 #include <logitkit/detail/block/row_top.cuh>
 #include <logitkit/detail/block/token_chooser.cuh>
 #include <logitkit/detail/row_context.cuh>
@@ -23,7 +22,7 @@ class bounded_route {
            row_.plan().bounded_tokens > 0;
   }
 
-  /// After a `bounded_pass`: the largest bound.
+  /// After `masked_pass::find_bounds`: the largest bound.
   LOGITKIT_DEVICE row_top find_top() {
     row_setup& setup = row_.memory.setup;
     tried_ = first_try(row_.plan().bounded_tokens, setup.steps, setup.sequence.length());

@@ -40,11 +40,11 @@ static result launch(logits_view<T> logits, const row_job& job, const custom_ker
   kernel_limits limits;
   if (const cudaError_t error = launcher.find_limits(limits); error != cudaSuccess)
     return result::from_cuda(error);
-  const launch_plan plan = plan_launch({logits.rows, static_cast<int>(logits.vocab), sizeof(T), job.planes(),
-                                        2 * Policy::block_threads * Policy::items_per_thread / group_tokens,
-                                        job.is_dense(), Kind == kernel_kind::softmax, job.has_mask_lists(),
-                                        job.drafts.source != nullptr && job.drawn != nullptr},
-                                       limits, options);
+  const launch_plan plan =
+      plan_launch({logits.rows, static_cast<int>(logits.vocab), sizeof(T), job.planes(),
+                   2 * Policy::block_threads * Policy::items_per_thread / group_tokens, job.is_dense(),
+                   Kind == kernel_kind::softmax, job.has_mask_lists(), job.indexed_biases(), job.is_uneven()},
+                  limits, options);
   if (plan.needs_workspace) {
     if (const result enough = require_workspace(options, logits.rows, logits.vocab); !enough) return enough;
   }
@@ -81,6 +81,30 @@ result launch_first_of(logits_view<T> logits, const row_job& job,
     }
     return launch_first_of<Others...>(logits, job, kernel, stream);
   }
+}
+
+/// Twice as many of these blocks run at once. That pays where it doubles the teams of a few dozen rows, and
+/// for many short rows, which spend most of their time after the first pass.
+template <class Policy>
+struct narrow_policy : Policy {
+  static constexpr int block_threads = 128;
+
+  static constexpr bool suits(std::int64_t rows, std::int64_t row_bytes) {
+    return row_bytes <= 64 << 10 ? rows > 512 : rows > 16 && rows <= 32;
+  }
+};
+
+template <class T, class Policy, class Functor>
+result launch_sample(logits_view<T> logits, const row_job& job, const custom_kernel<Policy, Functor>& kernel,
+                     cudaStream_t stream) noexcept {
+  if constexpr (Policy::all_kernels && std::is_same_v<Policy, default_policy<T>>) {
+    using narrow = narrow_policy<Policy>;
+    if (has(kernel_kind::draw, job.features(logits)) && narrow::suits(logits.rows, logits.vocab * sizeof(T)))
+      return launch<kernel_kind::draw>(logits, job,
+                                       custom_kernel<narrow, Functor>{kernel.functor, kernel.launch}, stream);
+  }
+  return launch_first_of<kernel_kind::draw, kernel_kind::draw_with_stats, kernel_kind::serving>(
+      logits, job, kernel, stream);
 }
 
 /// For a softmax of few logits, which waits for instructions and not for memory.

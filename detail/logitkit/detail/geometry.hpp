@@ -25,8 +25,24 @@ struct summary_planes {
   int moments = 0;  ///< For entropy.
 };
 
+/// A sparse bias between these lengths gets an index in shared memory.
+inline constexpr int max_short_biases = 32;
+inline constexpr int max_indexed_biases = 6144;
+
+/// The index has 2^bits buckets, about one for every two entries.
+__host__ __device__ constexpr u32 bias_bucket_bits(int entries) {
+  u32 bits = 6;
+  while (2 << bits < entries) ++bits;
+  return bits;
+}
+
+__host__ __device__ constexpr int bias_index_bytes(int entries) {
+  return entries == 0 ? 0 : 8 + (4 << bias_bucket_bits(entries)) + (8 * entries);
+}
+
 /// Each block of a row's team takes one contiguous part of the row. In shared memory, after the block's fixed
-/// storage, come the part's summaries, the team's inbox, and the bitmap of the masks that are lists.
+/// storage, come the part's summaries, the team's inbox, the bitmap of the masks that are lists, and the
+/// index of a sparse bias.
 struct part_shape {
   int vocab = 0;
   int groups = 0;        ///< In every part but the last ones, which may be short or empty.
@@ -35,6 +51,15 @@ struct part_shape {
   summary_planes planes;
   int rows_at_once = 0;          ///< About how many the device works on, or 0 if that is not known.
   u32* spilled_masks = nullptr;  ///< For whole rows, if shared memory is too small for that bitmap.
+  int indexed_biases = 0;        ///< How many that index has room for.
+  int bias_index_at = 0;         ///< In bytes from the start of shared memory.
+
+  /// After so many bytes of shared memory. Returns how many are then in use.
+  constexpr int place_bias_index(int entries, int taken) {
+    indexed_biases = entries;
+    bias_index_at = (taken + 7) / 8 * 8;
+    return bias_index_at + bias_index_bytes(entries);
+  }
 
   [[nodiscard]] constexpr int summary_bytes() const {
     return planes.count * plane_length * static_cast<int>(sizeof(float));

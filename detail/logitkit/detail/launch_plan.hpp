@@ -37,7 +37,8 @@ struct workload {
   bool writes_rows;
   bool reads_twice;  ///< Every logit, whatever the parameters.
   bool has_mask_lists;
-  bool resamples;  ///< A few rows take several times as long as the rest.
+  int indexed_biases;
+  bool is_uneven;  ///< A few rows take several times as long as the rest.
 };
 
 constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
@@ -61,12 +62,12 @@ constexpr int preferred_team(const workload& work, const kernel_limits& limits) 
   if (!work.writes_rows && team > portable_team && 2 * work.rows > limits.resident_teams[limits.max_team])
     team = portable_team;
   // The slowest row sets the time, unless there are many waves to even it out.
-  if (work.resamples && work.rows / 2 <= limits.resident_teams[1] && row_bytes > 2 * max_cached_bytes)
+  if (work.is_uneven && work.rows / 2 <= limits.resident_teams[1] && row_bytes > 2 * max_cached_bytes)
     team = std::max(team, 2);
   const int summary_bytes = ceil_div(work.vocab, group_tokens) *
                             (work.planes.count + (work.has_mask_lists ? 1 : 0)) *
                             static_cast<int>(sizeof(float));
-  return std::max({team, ceil_div(summary_bytes, roomy_summary_bytes),
+  return std::max({team, ceil_div(summary_bytes, roomy_summary_bytes - bias_index_bytes(work.indexed_biases)),
                    work.reads_twice ? ceil_div(row_bytes, max_cached_bytes) : 1});
 }
 
@@ -88,10 +89,14 @@ constexpr launch_plan plan_launch(const workload& work, const kernel_limits& lim
     if (plan.needs_workspace) plan.shape.spilled_masks = static_cast<u32*>(options.workspace.data);
     if (!plan.needs_workspace) plan.shared_bytes += bytes;
   }
-  int budget = limits.max_shared - plan.shared_bytes;
+  // The bitmap can leave the index misaligned.
+  const int index_bytes = bias_index_bytes(work.indexed_biases) + static_cast<int>(sizeof(u32));
+  const bool has_index = work.indexed_biases > 0 && index_bytes <= limits.max_shared - plan.shared_bytes;
+  int budget = limits.max_shared - plan.shared_bytes - (has_index ? index_bytes : 0);
   if (options.max_summary_bytes > 0) budget = std::min(budget, options.max_summary_bytes);
   if (plan.shape.summary_bytes() > budget) plan.shape.plane_length = 0;
   plan.shared_bytes += plan.shape.summary_bytes();
+  if (has_index) plan.shared_bytes = plan.shape.place_bias_index(work.indexed_biases, plan.shared_bytes);
   return plan;
 }
 

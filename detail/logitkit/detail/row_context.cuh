@@ -1,7 +1,7 @@
 // What every route through a row starts from: the request, its plan, and the block's part.
 #pragma once
 
-#include <logitkit/detail/block/bounded_pass.cuh>
+#include <logitkit/detail/block/masked_pass.cuh>
 #include <logitkit/detail/block/row_report.cuh>
 #include <logitkit/detail/block/row_setup.cuh>
 #include <logitkit/detail/drafts/drafter_row.cuh>
@@ -101,8 +101,8 @@ class row_context {
     __syncthreads();
     if constexpr (has_serving) {
       findings_ = memory.setup.findings() | finding::when(!memory.plans[0].is_valid, finding::invalid);
-      if (is_live() && has_found(finding::mask_lists) &&
-          !memory.setup.fold_lists(part, job->params.sequences, part.mask_words(row())))
+      if (is_live() && has_found(finding::mask_lists | finding::long_bias) &&
+          !memory.setup.read_long_lists(part, job->params.sequences, row()))
         findings_ |= finding::invalid;
     }
     part.reader().set_scale(plan().asked.scale);
@@ -110,15 +110,26 @@ class row_context {
 
   /// All of the above for a request. Loads return in order, so its chain of them goes before those of the
   /// logits.
-  LOGITKIT_DEVICE bounded_pass<part_t> start_serving(const row_address& where) {
+  LOGITKIT_DEVICE masked_pass<part_t> start_serving(const row_address& where) {
     const request asked = ask(where);
-    bounded_pass<part_t>::prefetch_start(part);
+    masked_pass<part_t>::prefetch_start(part);
     do_chores(where, asked);
-    bounded_pass<part_t> pass(part);
+    masked_pass<part_t> pass(part);
     part.team().join();
     await_chores();
     return pass;
   }
+
+  /// The words before `memory.block`: all that the chores leave but the random bits and a long bias's index.
+  static constexpr int request_words = (sizeof(memory_t) - sizeof(memory_t::block)) / sizeof(u32);
+
+  /// In place of the chores, `await_chores` and `read_entries`, once those words are back.
+  LOGITKIT_DEVICE void resume(u32 findings) {
+    findings_ = findings;
+    part.reader().set_scale(plan().asked.scale);
+  }
+
+  [[nodiscard]] LOGITKIT_DEVICE u32 findings() const { return findings_; }
 
   /// Whether the row has a draft whose probability is known.
   [[nodiscard]] LOGITKIT_DEVICE bool has_drafter(const row_address& where) const {
@@ -135,6 +146,11 @@ class row_context {
 
   /// After `row_setup::read_entries` and a barrier.
   LOGITKIT_DEVICE void update_findings() { findings_ |= memory.setup.findings_of_entries(); }
+
+  /// The value from which the first pass counts tokens as more likely than the scored one.
+  [[nodiscard]] LOGITKIT_DEVICE float counted_from() const {
+    return value_of(key_of(memory.found.scored.raw) + 1);
+  }
 
   /// Makes the part view the processed values, and finds those of the scored token.
   LOGITKIT_DEVICE void view_processed() {

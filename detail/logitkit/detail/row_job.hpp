@@ -10,6 +10,7 @@
 #include <logitkit/softmax.hpp>
 #include <logitkit/stats.hpp>
 
+#include <algorithm>
 #include <initializer_list>
 
 namespace logitkit::detail {
@@ -102,6 +103,14 @@ struct row_job {
            params.stop.min_new_tokens.may_differ_from(0);
   }
 
+  /// How many entries an index of the sparse bias should have room for.
+  [[nodiscard]] constexpr int indexed_biases() const {
+    const std::int64_t longest = params.sparse_bias.tokens.longest();
+    return longest <= max_short_biases
+               ? 0
+               : static_cast<int>(std::min<std::int64_t>(longest, max_indexed_biases));
+  }
+
   /// Whether the later stages may rank other values than the raw one.
   [[nodiscard]] constexpr bool has_processors() const {
     return params.bias.data != nullptr || params.sparse_bias.tokens.may_hold_any() ||
@@ -113,6 +122,14 @@ struct row_job {
     const batch_layout& batch = params.batch;
     return batch.slots != nullptr || batch.rows_per_request != 1 || batch.row_count.may_differ_from(-1) ||
            batch.skip.may_differ_from(false);
+  }
+
+  /// Whether some rows are known to take more passes than others: to resample, or for top-p without top-k.
+  [[nodiscard]] constexpr bool is_uneven() const {
+    if (drafts.is_on) return drafts.source != nullptr && drawn != nullptr;
+    if (!params.top_k.is_array() && params.top_k[0] > 0) return false;
+    return params.top_p.is_array() ? reported.has(stage::final)
+                                   : params.top_p[0] < 1 && !params.top_k.is_array();
   }
 
   /// The features that some row may need.

@@ -38,15 +38,14 @@ class row_program : row_context<Kind, Policy, T, Functor> {
 
   LOGITKIT_DEVICE void run(const row_address& where) {
     if constexpr (has_serving) {
-      bounded_pass<part_t> usual_pass = this->start_serving(where);
+      masked_pass<part_t> pass = this->start_serving(where);
       if (bounded_route<context_t> route(*this); context_t::job_t::has_bounded_route && route.is_open()) {
-        usual_pass.run(plan(), memory.setup.steps);
+        pass.find_bounds(plan(), memory.setup.steps);
         top_ = route.find_top();
         is_chosen_ = route.choose(top_, chosen_);
         if (is_chosen_ && job->is_brief) return;
         leave_bounds();
       } else {
-        first_pass<part_t> pass(part);
         summarise(pass);
       }
     } else {
@@ -55,7 +54,9 @@ class row_program : row_context<Kind, Policy, T, Functor> {
       part.team().join();
       this->do_chores(where, asked);
       this->await_chores();
-      summarise(pass);
+      counted_ = pass.run(plan(), this->counted_from());
+      if constexpr (Kind == kernel_kind::draw) this->prefetch_successor();
+      top_ = row_top::of(part);
     }
     conclude();
   }
@@ -65,16 +66,15 @@ class row_program : row_context<Kind, Policy, T, Functor> {
     return job.reports(stage::final) || (job.reports(stage::tempered) && plan().asked.is_greedy());
   }
 
-  LOGITKIT_DEVICE void summarise(first_pass<part_t>& pass) {
-    if constexpr (has_serving) this->read_entries();
-    if (!has_serving || this->is_live()) {
+  LOGITKIT_DEVICE void summarise(masked_pass<part_t>& pass) {
+    this->read_entries();
+    if (this->is_live()) {
       this->view_processed();
-      counted_ = pass.run(plan(), steps(), value_of(key_of(memory.found.scored.in(job.described())) + 1));
+      counted_ = pass.run(plan(), steps(), this->counted_from());
     } else {
       // The others learn of it from this peak, and so all take one path even if they read different states.
       part.set_peaks(ieee::nan, {ieee::nan});
     }
-    if constexpr (Kind == kernel_kind::draw) this->prefetch_successor();
     top_ = row_top::of(part);
   }
 

@@ -9,7 +9,7 @@
 namespace logitkit::detail {
 
 struct shard_layout {
-  static constexpr int state_bytes = 384;
+  static constexpr int state_bytes = 2048;
   static constexpr int planes = 6;  ///< Five of summaries, and the bitmap of list masks.
   static constexpr int groups_at_once = 256;
   static constexpr int max_bins = 256;

@@ -6,7 +6,7 @@
 
 namespace logitkit::detail {
 
-/// For every thread. The processors need the log-probs, so the first pass is always a `bounded_pass`.
+/// For every thread. The processors need the log-probs, so the first pass only ever finds bounds.
 template <class Policy, class T, class Functor>
 class beam_row : row_context<kernel_kind::beams, Policy, T, Functor> {
   using context_t = row_context<kernel_kind::beams, Policy, T, Functor>;
@@ -20,7 +20,7 @@ class beam_row : row_context<kernel_kind::beams, Policy, T, Functor> {
   using context_t::context_t;
 
   LOGITKIT_DEVICE void run(const row_address& where) {
-    bounded_pass<part_t> pass = this->start_serving(where);
+    masked_pass<part_t> pass = this->start_serving(where);
     wanted_ = candidates_per_row(where.rows(job->params.batch), memory.setup.sequence);
     if (where.pending.length > 0)
       sum_ = beam_slot(job->beams.view, where.slot).logprob_sum(where.pending.length % 2, where.step);
@@ -28,7 +28,7 @@ class beam_row : row_context<kernel_kind::beams, Policy, T, Functor> {
     if (!this->is_live()) {
       part.set_peaks(ieee::nan, {ieee::nan});
     } else if (part.has_summaries()) [[likely]] {
-      pass.run(plan(), steps());
+      pass.find_bounds(plan(), steps());
     } else {
       make_maxima_exact(part);
       part.set_peaks(part.peak_value(), {part.peak_value()});

@@ -19,7 +19,7 @@ LOGITKIT_DEVICE u32 first_try(int wanted, const processors& steps, int history) 
   return wanted + static_cast<u32>(static_cast<float>(wanted) * spare) + 2;
 }
 
-/// For every thread, after a `bounded_pass`.
+/// For every thread, after `masked_pass::find_bounds`.
 template <class Part>
 class bounded_list {
   using slice_t = Part::slice_t;
@@ -131,24 +131,5 @@ class bounded_list {
   const processors& steps_;
   rank_t floor_ = keep_all;
 };
-
-/// Replaces the bounds by the maxima of the processed values, for a row whose list did not fit. For every
-/// thread, with the part viewing those values, and a barrier must follow.
-template <class Part>
-LOGITKIT_DEVICE void make_maxima_exact(Part& part) {
-  using slice_t = Part::slice_t;
-  peak best;
-  part.revisit([](int /*group*/, float /*bound*/) { return true; },
-               [&](const slice_t& values) {
-                 const float own = values.max();
-                 const bool is_first = key_of(own) == key_of(best.value) ? values.first < best.slice
-                                                                         : !ieee::at_least(best.value, own);
-                 best = {ieee::max(best.value, own), is_first ? values.first : best.slice};
-                 const float maximum = slice_t::group_max(own);
-                 if (part.has_summaries() && slice_t::starts_group() && values.first < part.reader().end())
-                   part.plane(0)[part.group_of(values.first)] = maximum;
-               });
-  part.set_peak(best);
-}
 
 }  // namespace logitkit::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <logitkit/detail/block/memory.cuh>
-#include <logitkit/detail/thread/job_view.cuh>
+#include <logitkit/detail/thread/group_summary.cuh>
 #include <logitkit/detail/thread/row_reader.cuh>
 #include <logitkit/detail/thread/tile.cuh>
 #include <logitkit/logits_view.hpp>
@@ -13,6 +13,15 @@ namespace logitkit::detail {
 struct peak {
   float value = -ieee::infinity;
   int slice = 0;
+
+  /// Slices come in id order, unless `InAnyOrder`.
+  template <bool InAnyOrder>
+  LOGITKIT_DEVICE void meet(float own, int first) {
+    const bool wins_ties = InAnyOrder && first < slice;
+    const bool replaces = wins_ties ? ieee::at_least(own, value) : !ieee::at_least(value, own);
+    slice = replaces ? first : slice;
+    value = ieee::max(value, own);
+  }
 };
 
 /// Groups are numbered from the start of the part, tokens from the start of the row.
@@ -84,6 +93,20 @@ class row_part {
     return summaries_ + offset;
   }
 
+  [[nodiscard]] LOGITKIT_DEVICE channel raw_channel() const {
+    return {tempering::unit(), planes().raw_sums * plane_length(), planes().moments * plane_length()};
+  }
+
+  [[nodiscard]] LOGITKIT_DEVICE channel processed_channel(const row_plan& plan) const {
+    return {plan.by, summary_planes::sums * plane_length(), planes().moments * plane_length()};
+  }
+
+  /// Null if there is no room for so many.
+  [[nodiscard]] LOGITKIT_DEVICE bias_index* index_for(int biases) const {
+    if (biases > shape_.indexed_biases) return nullptr;
+    return reinterpret_cast<bias_index*>(static_cast<char*>(dynamic_shared()) + shape_.bias_index_at);
+  }
+
   /// Room for the part's bitmap of the masks that are lists, indexed by the row's groups.
   [[nodiscard]] LOGITKIT_DEVICE u32* mask_words(int row) const {
     // After the rows' records.
@@ -115,16 +138,13 @@ class row_part {
 
   LOGITKIT_DEVICE void set_peak(peak processed) { peak_ = processed; }
 
-  /// Takes each thread's peaks from the maxima of its share of the groups.
-  LOGITKIT_DEVICE void set_peaks_from_maxima(int raw_plane) {
-    set_peaks(-ieee::infinity, {});
-#pragma unroll 2
-    for (int group = thread_id(); group < groups(); group += threads) {
-      const float maximum = plane(0)[group];
-      peak_ = {ieee::max(peak_.value, maximum),
-               ieee::at_least(peak_.value, maximum) ? peak_.slice : first_token(group)};
-      raw_peak_ = ieee::max(raw_peak_, plane(raw_plane)[group]);
-    }
+  /// The largest of this thread's share of a plane of maxima. Its slice is the start of a group.
+  [[nodiscard]] LOGITKIT_DEVICE peak peak_of_maxima(int index) const {
+    peak highest;
+#pragma unroll 4
+    for (int group = thread_id(); group < groups(); group += threads)
+      highest.meet<false>(plane(index)[group], first_token(group));
+    return highest;
   }
 
   /// The largest value that this thread saw in the first pass.

@@ -15,6 +15,7 @@ inline constexpr u32 finished = 1U << 1U;
 inline constexpr u32 processors = 1U << 2U;
 inline constexpr u32 unbounded = 1U << 3U;  ///< A token without a sparse bias may rise.
 inline constexpr u32 mask_lists = 1U << 4U;
+inline constexpr u32 long_bias = 1U << 5U;
 
 LOGITKIT_DEVICE u32 when(bool holds, u32 found) { return holds ? found : 0; }
 }  // namespace finding
@@ -58,7 +59,8 @@ class row_setup {
       if (part.holds(token)) prefetch_line(part.reader().loader().row() + token);
     };
     const bool is_valid = part.team().warp() == 1
-                              ? steps.sparse.index(steps.touched, part.vocab(), prefetch_logit)
+                              ? steps.sparse.is_long() ||
+                                    steps.sparse.prepare_short(steps.touched, part.vocab(), prefetch_logit)
                               : sequence.has_valid_ids(part.vocab());
     if (Part::job_t::has_drafts && part.team().warp() == 1 && steps.has_penalties) {
       const token_list pending = steps.pending.tokens;
@@ -78,20 +80,27 @@ class row_setup {
     return where.has_slot ? sequence.placeholder(steps.vocab) : 0;
   }
 
-  /// For every thread, if the request is valid. Returns whether it still is.
+  /// Folds the masks that are lists, and indexes a long bias. For every thread, if the request is valid.
+  /// Returns whether it still is.
   template <class Part>
-  LOGITKIT_DEVICE bool fold_lists(const Part& part, const sequences_view& sequences, u32* words) {
-    return fold<Part::threads>(this, {words, part.first_token(0), part.reader().end()},
-                               sequence.history(sequences));
+  LOGITKIT_DEVICE bool read_long_lists(const Part& part, const sequences_view& sequences, int row) {
+    return read_together<Part::threads>(this,
+                                        {part.mask_words(row), part.first_token(0), part.reader().end()},
+                                        sequence.history(sequences), part.index_for(steps.sparse.size()));
   }
 
  private:
   template <int Threads>
-  LOGITKIT_DEVICE_CALL static bool fold(row_setup* self, part_bitmap into, token_history history) {
+  LOGITKIT_DEVICE_CALL static bool read_together(row_setup* self, part_bitmap into, token_history history,
+                                                 bias_index* index) {
     __builtin_assume(__isShared(self));
-    const bool is_valid = list_masker<Threads>(into, self->steps.allowed, self->steps.vocab)
-                              .build(self->lists_, self->sequence, history);
-    if (thread_id() == 0) self->steps.allowed = into.words;
+    processors& steps = self->steps;
+    if (steps.sparse.is_long() && !steps.sparse.prepare_long<Threads>(steps.touched, index, steps.vocab))
+      return false;
+    if ((self->findings() & finding::mask_lists) == 0) return true;
+    const bool is_valid =
+        list_masker<Threads>(into, steps.allowed, steps.vocab).build(self->lists_, self->sequence, history);
+    if (thread_id() == 0) steps.allowed = into.words;
     __syncthreads();
     return is_valid;
   }
@@ -100,7 +109,8 @@ class row_setup {
     const token_list tokens = token_list::of(all.tokens, slot);
     if (lane_id() == 0) steps.sparse.set(tokens, all.values + (slot * all.tokens.stride));
     return finding::when(tokens.length < 0, finding::invalid) |
-           finding::when(tokens.length > 0, finding::processors);
+           finding::when(tokens.length > 0, finding::processors) |
+           finding::when(tokens.length > max_short_biases, finding::long_bias);
   }
 
   template <class Part>

@@ -4,7 +4,6 @@
 // token. The first phase looks at a rank's columns, and the later ones at the groups that it owns.
 #pragma once
 
-#include <logitkit/detail/block/first_pass.cuh>
 #include <logitkit/detail/block/row_top.cuh>
 #include <logitkit/detail/block/token_chooser.cuh>
 #include <logitkit/detail/row_context.cuh>
@@ -54,11 +53,7 @@ class shard_phase : row_context<kernel_kind::shard, default_policy<T>, T, Functo
 
   LOGITKIT_DEVICE void run(const row_address& where) {
     const bool is_first = mail_.sent.opening >= 0;
-    if (thread_id() == 3 * warp_threads)
-      state_ = is_first ? shard_state{.token = -1, .cutoff = keep_all} : record_.state;
-    this->do_chores(where, this->ask(where));
-    this->await_chores();
-    this->read_entries();
+    if (is_first || !resume()) read_request(where, is_first);
     this->view_processed();
 
     if (is_first) open();
@@ -67,7 +62,7 @@ class shard_phase : row_context<kernel_kind::shard, default_policy<T>, T, Functo
     if (mail_.sent.words == 0) return conclude();
     if (is_ok()) send();
     __syncthreads();
-    if (thread_id() == 0) record_.state = state_;
+    copy_words(&record_.state, &state_, sizeof state_ / sizeof(u32));
   }
 
  private:
@@ -75,6 +70,38 @@ class shard_phase : row_context<kernel_kind::shard, default_policy<T>, T, Functo
     held_tokens held = all.held;
     if (all.mail.sent.opening < 0) held.rest = reinterpret_cast<shard_record*>(record)->last_group;
     return held;
+  }
+
+  LOGITKIT_DEVICE void read_request(const row_address& where, bool is_first) {
+    this->do_chores(where, this->ask(where));
+    this->await_chores();
+    this->read_entries();
+    if (!is_first) return;
+    copy_words(record_.request, &memory, context_t::request_words);
+    if (thread_id() < draws_per_token) record_.bits[thread_id()] = memory.block.bits[thread_id()];
+    state_.update([&] { state_ = {.findings = this->findings(), .token = -1, .cutoff = keep_all}; });
+  }
+
+  // One load in place of the request's chain of them, unless a long bias has to be indexed again.
+  LOGITKIT_DEVICE bool resume() {
+    static_assert(context_t::request_words * sizeof(u32) <= sizeof record_.request);
+    copy_words(&state_, &record_.state, sizeof state_ / sizeof(u32));
+    copy_words(&memory, record_.request, context_t::request_words);
+    if (thread_id() < draws_per_token) memory.block.bits[thread_id()] = record_.bits[thread_id()];
+    memory.block.initialise();
+    __syncthreads();
+    context_t::resume(state_.findings);
+    if (!this->has_found(finding::long_bias)) return true;
+    __syncthreads();
+    return false;
+  }
+
+  LOGITKIT_DEVICE static void copy_words(void* to, const void* from, int count) {
+#pragma unroll
+    for (int first = 0; first < count; first += part_t::threads) {
+      if (const int word = first + thread_id(); word < count)
+        static_cast<u32*>(to)[word] = static_cast<const u32*>(from)[word];
+    }
   }
 
   [[nodiscard]] LOGITKIT_DEVICE bool is_ok() const {
@@ -103,7 +130,7 @@ class shard_phase : row_context<kernel_kind::shard, default_policy<T>, T, Functo
   LOGITKIT_DEVICE void open() {
     if (!this->is_live() || !keeps_bound())
       return state_.update([&] { state_.status = row_status::bad_parameter; });
-    first_pass<part_t>(part).run(plan(), steps(), 0);
+    masked_pass<part_t>(part).run(plan(), steps(), 0);
     const row_top top = row_top::of(part);
     const int token = asked().is_greedy() && top.status() == row_status::ok ? top.token(part) : -1;
     opening& out = *mail_.template own<opening>(mail_.sent.opening);
@@ -161,8 +188,22 @@ class shard_phase : row_context<kernel_kind::shard, default_policy<T>, T, Functo
     }
     __syncthreads();
     if (const int warp = part.team().warp(); warp < min(2, part.groups()))
-      first_pass<part_t>(part).redo(warp == 0 ? 0 : part.groups() - 1, plan(), steps() != nullptr);
+      summarise_again(warp == 0 ? 0 : part.groups() - 1);
     __syncthreads();
+  }
+
+  // For a whole warp.
+  LOGITKIT_DEVICE void summarise_again(int group) {
+    using slice_t = part_t::slice_t;
+    const group_summary summary{part.plane(0) + group, lane_id() == 0};
+    const int first = part.first_of_slice(group);
+    slice_t values = part.reader().unpack_raw(part.reader().loader().fetch(first), first);
+    const float raw_maximum =
+        summary.keep_max<slice_t>(values.max(), plan().raw_maxima * part.plane_length());
+    summary.keep_planned<true>(values, raw_maximum, plan().raw, part.raw_channel());
+    part.reader().process(values);
+    summary.keep_planned<true>(values, summary.keep_max<slice_t>(values.max(), 0), plan().processed,
+                               part.processed_channel(plan()));
   }
 
   LOGITKIT_DEVICE void receive() {
@@ -245,7 +286,7 @@ class shard_phase : row_context<kernel_kind::shard, default_policy<T>, T, Functo
       state_.update([&] { memory.found.whole.larger = larger; });
     }
     if (thread_id() < reported_words) mail_.own(mail_.sent.report)[thread_id()] = reported()[thread_id()];
-    if (job.top_n() > 0) part.set_peaks_from_maxima(plan().raw_maxima);
+    if (job.top_n() > 0) part.set_peaks(part.peak_of_maxima(plan().raw_maxima).value, part.peak_of_maxima(0));
     scale = own.scale_of(which);
     floor = own.floor_of(which);
   }

@@ -14,6 +14,7 @@ struct key_search {
 };
 
 struct shard_state {
+  u32 findings;
   row_status status;
   u32 top_key;
   u32 raw_top_key;
@@ -43,6 +44,8 @@ struct shard_state {
 struct shard_record {
   shard_state state;
   float last_group[group_tokens];  ///< Raw values, of which those past the rank's own columns are set.
+  u64 bits[draws_per_token];
+  u32 request[384];
 };
 
 static_assert(sizeof(shard_record) <= shard_layout::state_bytes);

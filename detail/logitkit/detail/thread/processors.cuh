@@ -65,6 +65,23 @@ struct processors {
     return has(Kind, feature::beams) ? to_logprob(raw) : raw;
   }
 
+  template <int Items>
+  LOGITKIT_DEVICE void add_dense_bias(slice<Items>& logits) const {
+    logits.add(load_slice<Items>(bias, vocab, logits.first));
+  }
+
+  template <int Items>
+  LOGITKIT_DEVICE void add_sparse_bias(slice<Items>& logits) const {
+    if (!touched.has(logits.first)) [[likely]]
+      return;
+    // A call that took the whole slice would need the registers of a pass.
+#pragma unroll 1
+    for (u32 left = Items == 1 ? 1 : biased_bits(this, logits.first, Items); left != 0; left &= left - 1) {
+      const int offset = first_bit(left);
+      logits.replace(left & (0 - left), biased(this, logits.pick(offset), logits.first + offset));
+    }
+  }
+
   template <kernel_kind Kind, int Items>
   LOGITKIT_DEVICE void mask_and_penalise(slice<Items>& logits, const facts& known) const {
     logits.mask(known.allowed);
@@ -77,15 +94,7 @@ struct processors {
     penalty.apply(logits, known.seen, known.allowed, known.first_entry);
   }
 
-  template <kernel_kind Kind, int Items>
-  LOGITKIT_DEVICE void apply(slice<Items>& logits, const facts& known) const {
-    logits.transform([&](float x, int /*token*/) { return input<Kind>(x); });
-    if (bias != nullptr || touched.has(logits.first)) [[unlikely]]
-      logits = biased(this, logits);
-    mask_and_penalise<Kind>(logits, known);
-  }
-
-  /// The same as a call, for all but the first pass: it would be in their way when there are no processors.
+  /// A call, since it would be in a pass's way when there are no processors.
   template <kernel_kind Kind, int Items>
   LOGITKIT_DEVICE void apply(slice<Items>& logits) const {
     logits = applied<Kind>(this, logits, true);
@@ -101,20 +110,24 @@ struct processors {
   template <kernel_kind Kind, int Items>
   LOGITKIT_DEVICE_CALL static slice<Items> applied(const processors* self, slice<Items> logits, bool masks) {
     __builtin_assume(__isShared(self));
-    self->apply<Kind>(logits, self->look_up<Items>(self->fetch<Kind>(logits.first, masks), logits.first));
+    const facts known = self->look_up<Items>(self->fetch<Kind>(logits.first, masks), logits.first);
+    logits.transform([&](float x, int /*token*/) { return self->input<Kind>(x); });
+    if (self->bias != nullptr) [[unlikely]]
+      self->add_dense_bias(logits);
+    self->add_sparse_bias(logits);
+    self->mask_and_penalise<Kind>(logits, known);
     return logits;
   }
 
-  template <int Items>
-  LOGITKIT_DEVICE_CALL static slice<Items> biased(const processors* self, slice<Items> logits) {
+  LOGITKIT_DEVICE_CALL static u32 biased_bits(const processors* self, int first, u32 count) {
     __builtin_assume(__isShared(self));
-    if (self->bias != nullptr) {
-      const slice<Items> added = load_slice<Items>(self->bias, self->vocab, logits.first);
-#pragma unroll
-      for (int i = 0; i < Items; ++i) logits.values[i] = ieee::add(logits.values[i], added.values[i]);
-    }
-    if (self->touched.has(logits.first)) self->sparse.add_to(logits);
-    return logits;
+    return self->sparse.bits_from(first, count);
+  }
+
+  LOGITKIT_DEVICE_CALL static float biased(const processors* self, float logit, int token) {
+    __builtin_assume(__isShared(self));
+    self->sparse.add_to(logit, token);
+    return logit;
   }
 
   template <int Items>

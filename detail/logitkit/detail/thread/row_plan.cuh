@@ -14,7 +14,7 @@ struct channel_plan {
 };
 
 /// What the first pass keeps besides maxima, where that is one of the common cases.
-enum class pass_style : std::uint8_t { maxima, one_sum, two_sums, one_sum_in_detail, processed, any };
+enum class pass_style : std::uint8_t { maxima, one_sum, two_sums, one_sum_in_detail, any };
 
 struct row_plan {
   request asked;
@@ -117,8 +117,8 @@ struct row_plan {
 
     const stage described = job.described();
     const bool moments = summarised.has(described) && job->stats.entropy != nullptr;
-    const bool counts_larger =
-        job.writes_rank() && job.scores() && job.reports(described) && is_whole(job, described);
+    const bool counts_larger = job.writes_rank() && job.scores() && job.reports(described) &&
+                               is_whole(job, described) && (described == stage::raw || !has_processors);
     const bool of_raw = has_own_raw_channel(described);
     raw = {raw.sums, moments && of_raw, counts_larger && of_raw};
     processed = {processed.sums, moments && !of_raw, counts_larger && !of_raw};
@@ -127,7 +127,6 @@ struct row_plan {
     const int sums = (raw.sums ? 1 : 0) + (processed.sums ? 1 : 0);
     style = static_cast<pass_style>(sums);
     if (moments || counts_larger) style = sums == 1 ? pass_style::one_sum_in_detail : pass_style::any;
-    if (has_processors) style = moments || counts_larger ? pass_style::any : pass_style::processed;
   }
 
   template <kernel_kind Kind>

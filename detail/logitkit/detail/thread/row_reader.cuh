@@ -51,10 +51,14 @@ class row_reader {
   [[nodiscard]] LOGITKIT_DEVICE bool has_processors() const { return processors_ != nullptr; }
   [[nodiscard]] LOGITKIT_DEVICE int end() const { return end_; }
 
-  /// Whether a slice takes more than `unpack_simple`, or is past the end in a group that is not.
+  /// Whether a slice takes no more than `realign` and `unpack_simple`.
+  [[nodiscard]] LOGITKIT_DEVICE bool is_simple(int first) const {
+    return loader_.has_vectors(first) && !takes_logs_ && (always_scales || scale_ == 1.0F);
+  }
+
+  /// Whether a slice takes more, or is past the end in a group that is not.
   [[nodiscard]] LOGITKIT_DEVICE bool is_awkward(int first) const {
-    const bool is_simple = loader_.has_vectors(first) && !takes_logs_ && (always_scales || scale_ == 1.0F);
-    return !is_simple && (first < end_ || (first & -group_tokens) < end_);
+    return !is_simple(first) && (first < end_ || (first & -group_tokens) < end_);
   }
 
   /// For vectors that are aligned or realigned.
@@ -96,8 +100,17 @@ class row_reader {
   /// For any slice.
   LOGITKIT_DEVICE void process_anywhere(slice<Items>& raw) const {
     if (processors_ == nullptr || raw.first % Items == 0) return process(raw);
-    raw.transform_in_turns(
-        [&](float x, int token) { return token < end_ ? processors_->apply<Kind>(x, token) : x; });
+    // It is the end of one such slice and the start of the next. Rotated, it can stand for either.
+    const u32 skipped = static_cast<u32>(raw.first) % Items;
+    slice<Items> early = raw.rotated(skipped);
+    early.first -= static_cast<int>(skipped);
+    slice<Items> late = early;
+    late.first += Items;
+    process(early);
+    process(late);
+#pragma unroll
+    for (u32 i = 0; i < Items; ++i) raw.values[i] = i < skipped ? late.values[i] : early.values[i];
+    raw = raw.rotated(Items - skipped);
   }
 
   [[nodiscard]] LOGITKIT_DEVICE slice<Items> unpack(const fetched& raw, int first) const {
@@ -152,7 +165,7 @@ class row_reader {
     slice<Items> out{first, {}};
     loader.widen(raw, end, out);
     out.transform([&](float x, int /*token*/) { return ieee::multiply(x, scale); });
-    if (takes_logs) [[unlikely]] {
+    if ((has(Kind, feature::rest) || is_shard) && takes_logs) [[unlikely]] {
       out.transform_in_turns([](float x, int /*token*/) { return log_of_probability(x); });
     }
     if (is_identity && first + Items > end) out.drop_from(end);

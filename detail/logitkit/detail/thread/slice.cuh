@@ -46,6 +46,11 @@ struct slice {
     transform([&](float x, int token) { return token < end ? x : -ieee::infinity; });
   }
 
+  LOGITKIT_DEVICE void add(const slice& more) {
+#pragma unroll
+    for (int i = 0; i < Items; ++i) values[i] = ieee::add(values[i], more.values[i]);
+  }
+
   /// Adds -inf where a bit is 0. It does not replace, so that a mask cannot hide a bad bias.
   LOGITKIT_DEVICE void mask(u32 allowed) {
 #pragma unroll
@@ -64,6 +69,19 @@ struct slice {
       const float high = pick<Begin + (Count / 2), Count / 2>(index);
       return (index & (Count / 2U)) != 0 ? high : low;
     }
+  }
+
+  /// With each value so many places later, in stages for the same reason.
+  [[nodiscard]] LOGITKIT_DEVICE slice rotated(u32 places) const {
+    slice out = *this;
+#pragma unroll
+    for (u32 step = 1; step < Items; step *= 2) {
+      const slice before = out;
+#pragma unroll
+      for (u32 i = 0; i < Items; ++i)
+        out.values[i] = (places & step) != 0 ? before.values[(i + Items - step) % Items] : before.values[i];
+    }
+    return out;
   }
 
   /// Replaces the value that one bit stands for.

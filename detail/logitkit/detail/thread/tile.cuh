@@ -36,7 +36,9 @@ class tile {
     move(reader, tokens, wanted);
   }
 
-  LOGITKIT_DEVICE void retreat(const Reader& reader) { move(reader, -tokens, always{}); }
+  LOGITKIT_DEVICE void retreat(const Reader& reader, bool wanted = true) {
+    move(reader, -tokens, [&](int /*first*/) { return wanted; });
+  }
 
   /// The start of this thread's first slice.
   [[nodiscard]] LOGITKIT_DEVICE int first() const { return first_; }
@@ -59,10 +61,7 @@ class tile {
 #pragma unroll
     for (int i = 0; i < Loads; ++i) is_awkward = is_awkward || reader.is_awkward(first_ + (i * step));
     if (ballot(is_awkward) != 0) return false;
-    if (reader.loader().is_skewed()) {
-#pragma unroll
-      for (int i = 0; i < Loads; ++i) reader.loader().realign(raw_[i], first_ + (i * step));
-    }
+    if (reader.loader().is_skewed()) realign(reader);
     return true;
   }
 
@@ -84,9 +83,16 @@ class tile {
     }
   }
 
-  /// For a constant `index`.
-  [[nodiscard]] LOGITKIT_DEVICE slice<Items> unpack_raw(const Reader& reader, int index) const {
-    return reader.unpack_raw(raw_[index], first_ + (index * step));
+  /// All at once. Slices past the end hold -inf.
+  LOGITKIT_DEVICE void unpack_raw(const Reader& reader, slice<Items> (&out)[Loads]) {
+    if (reader.is_simple(first_) && reader.is_simple(first_ + ((Loads - 1) * step))) [[likely]] {
+      if (reader.loader().is_skewed()) realign(reader);
+#pragma unroll
+      for (int i = 0; i < Loads; ++i) out[i] = reader.unpack_simple(raw_[i], first_ + (i * step));
+    } else {
+#pragma unroll
+      for (int i = 0; i < Loads; ++i) out[i] = reader.unpack_raw(raw_[i], first_ + (i * step));
+    }
   }
 
   /// For any tile, in little code: the slices move to the front one by one.
@@ -111,6 +117,11 @@ class tile {
 #pragma unroll
     for (int i = 0; i < Loads; ++i)
       raw_[i] = reader.loader().fetch(first_, i * step, wanted(first_ + (i * step)));
+  }
+
+  LOGITKIT_DEVICE void realign(const Reader& reader) {
+#pragma unroll
+    for (int i = 0; i < Loads; ++i) reader.loader().realign(raw_[i], first_ + (i * step));
   }
 
   template <int Count>

@@ -1,0 +1,206 @@
+// The first pass of the kernels that have processors.
+#pragma once
+
+#include <logitkit/detail/block/row_part.cuh>
+
+namespace logitkit::detail {
+
+/// Its tiles are small, so that the next can load while this one is worked on, and so that its code is short.
+/// It runs backward: likely tokens mostly have low ids, and so are still cached for the second look. The
+/// summaries can be read after the next barrier.
+template <class Part>
+class masked_pass {
+  using slice_t = Part::slice_t;
+  static constexpr int loads = Part::items < group_tokens ? 2 : 1;
+  using tile_t = tile<Part::threads, Part::items, loads, true, typename Part::reader_t>;
+  using slices = slice_t[loads];
+  using floats = float[loads];
+
+ public:
+  /// For a block that has other loads to make before it constructs the pass.
+  LOGITKIT_DEVICE static void prefetch_start(const Part& part) {
+    tile_t::prefetch(part.reader(), origin(part));
+    if (tile_t::last_of(part.groups()) > 0) tile_t::prefetch(part.reader(), origin(part) - tile_t::tokens);
+  }
+
+  /// Starts the first loads.
+  LOGITKIT_DEVICE explicit masked_pass(Part& part) : part_(part), tile_(part.reader(), origin(part)) {}
+
+  /// For a `bounded_list`: the masked maxima, and the raw sums. The peaks have no slices.
+  LOGITKIT_DEVICE void find_bounds(const row_plan& plan, const processors& steps) {
+    const int raw_maxima = plan.raw_maxima * part_.plane_length();
+    const bool has_sums = plan.raw.sums;
+    const channel raw = part_.raw_channel();
+    float raw_peak = -ieee::infinity;
+    float peak = -ieee::infinity;
+    const auto fetch = [mask = steps.allowed](u32 first, bool is_inside) {
+      return mask != nullptr && is_inside ? mask[first / group_tokens] : UINT32_MAX;
+    };
+    for_each_tile(true, fetch, [&](slices& values, const u32(&allowed)[loads], auto load_next) {
+      load_next();
+      floats maxima;
+      for_each_slice([&](int i, group_summary summary) {
+        raw_peak = ieee::max(raw_peak, values[i].max());
+        maxima[i] = summary.keep_max<slice_t>(values[i].max(), raw_maxima);
+      });
+      if (has_sums)
+        for_each_slice([&](int i, group_summary summary) { summary.keep_sum(values[i], maxima[i], raw); });
+      // Without a plane of their own, the raw maxima are overwritten here.
+      for_each_slice([&](int i, group_summary summary) {
+        values[i].mask(allowed[i] >> (static_cast<u32>(values[i].first) % group_tokens));
+        peak = ieee::max(peak, values[i].max());
+        summary.keep_max<slice_t>(values[i].max(), 0);
+      });
+    });
+    part_.set_peaks(raw_peak, {peak});
+  }
+
+  /// All that the plan asks for. Returns how many of this thread's raw values are from `counted_from` up, if
+  /// the plan counts them.
+  LOGITKIT_DEVICE u32 run(const row_plan& plan, const processors* steps, float counted_from) {
+    const bool has_steps = steps != nullptr;
+    const int raw_maxima = plan.raw_maxima * part_.plane_length();
+    const channel_plan raw = plan.raw;
+    const channel_plan processed = plan.processed;
+    const channel tempered = part_.processed_channel(plan);
+    if (has_steps && steps->has_penalties && thread_id() == 0)
+      steps->penalty.counts.prefetch(part_.first_token(0) / group_tokens, part_.groups());
+
+    float raw_peak = -ieee::infinity;
+    peak highest;
+    float counted = 0;  // Exact, since a row has fewer than 2^24 tokens.
+    const auto fetch = [&](u32 first, bool is_inside) {
+      return has_steps && is_inside ? steps->fetch<Part::kind>(first) : processors::fetched{};
+    };
+    for_each_tile(part_.has_summaries(), fetch,
+                  [&](slices& values, const processors::fetched(&groups)[loads], auto load_next) {
+                    // These start a further load, which the work on the raw values hides.
+                    processors::facts known[loads];
+                    if (has_steps) {
+#pragma unroll
+                      for (int i = 0; i < loads; ++i)
+                        known[i] = steps->look_up<Part::items>(groups[i], values[i].first);
+                    }
+                    floats own;
+                    floats maxima;
+                    const auto keep_maxima = [&](int offset) {
+                      for_each_slice([&](int i, group_summary summary) {
+                        own[i] = values[i].max();
+                        maxima[i] = summary.keep_max<slice_t>(own[i], offset);
+                      });
+                    };
+                    keep_maxima(raw_maxima);
+                    for (const float each : own) raw_peak = ieee::max(raw_peak, each);
+                    keep_planned(values, maxima, raw, part_.raw_channel());
+                    if (has(Part::kind, feature::score) && (raw.counts_larger || processed.counts_larger)) {
+                      for (const slice_t& each : values) counted += each.count_from(counted_from);
+                    }
+                    if (has_steps) {
+                      process(values, *steps, known);
+                      keep_maxima(0);
+                    }
+                    load_next();
+                    keep_planned(values, maxima, processed, tempered);
+#pragma unroll
+                    for (int i = loads - 1; i >= 0; --i) highest.meet<true>(own[i], values[i].first);
+                  });
+    part_.set_peaks(raw_peak, highest);
+    return static_cast<u32>(counted);
+  }
+
+ private:
+  static constexpr int groups_per_step = tile_t::step / group_tokens;
+
+  LOGITKIT_DEVICE static int origin(const Part& part) {
+    return part.first_token(0) + (tile_t::last_of(part.groups()) * tile_t::tokens);
+  }
+
+  // `fetch` runs a tile ahead. A visit starts the next tile's logits once it has the registers for them.
+  template <class Fetch, class Visit>
+  LOGITKIT_DEVICE void for_each_tile(bool has_summaries, Fetch fetch, Visit visit) {
+    summary_ = {part_.plane(0) + (tile_t::last_of(part_.groups()) * loads * groups_per_step) +
+                    (threadIdx.x / Part::lanes_per_group),
+                has_summaries && slice_t::starts_group()};
+    using fetched = decltype(fetch(0, false));
+    fetched next[loads];
+    const auto fetch_from = [&](int start, bool wanted) {
+#pragma unroll
+      for (int i = 0; i < loads; ++i) {
+        const int first = start + (i * tile_t::step);
+        next[i] = fetch(first, wanted && first < part_.reader().end());
+      }
+    };
+    fetch_from(tile_.first(), true);
+#pragma unroll 1
+    for (int index = tile_t::last_of(part_.groups()); index >= 0; --index) {
+      slices values;
+      fetched own[loads];
+      tile_.unpack_raw(part_.reader(), values);
+#pragma unroll
+      for (int i = 0; i < loads; ++i) own[i] = next[i];
+      // Not skipped in the last turn: a conditional load would keep the old registers taken.
+      fetch_from(tile_.first() - tile_t::tokens, index > 0);
+      visit(values, own, [&] {
+        tile_.retreat(part_.reader(), index > 0);
+        if (index > 1)
+          tile_t::prefetch(part_.reader(), part_.first_token(0) + ((index - 2) * tile_t::tokens));
+      });
+      summary_.first_maximum -= loads * groups_per_step;
+    }
+  }
+
+  template <class Visit>
+  LOGITKIT_DEVICE void for_each_slice(Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < loads; ++i)
+      visit(i, group_summary{summary_.first_maximum + (i * groups_per_step), summary_.writes});
+  }
+
+  // One branch for all slices, so that their work can interleave.
+  LOGITKIT_DEVICE void keep_planned(const slices& values, const floats& maxima, channel_plan planned,
+                                    channel into) const {
+    if (!Part::job_t::has_drafts && planned.moments) {
+      for_each_slice([&](int i, group_summary summary) { summary.keep_moments(values[i], maxima[i], into); });
+    } else if (planned.sums) {
+      for_each_slice([&](int i, group_summary summary) { summary.keep_sum(values[i], maxima[i], into); });
+    }
+  }
+
+  LOGITKIT_DEVICE void process(slices& values, const processors& steps,
+                               const processors::facts (&known)[loads]) const {
+    if (const float* bias = steps.bias; bias != nullptr) {
+#pragma unroll
+      for (slice_t& each : values) {
+        if (each.first - tile_t::tokens >= part_.first_token(0))
+          prefetch_line(bias + each.first - tile_t::tokens);
+        if (each.first < part_.reader().end()) steps.add_dense_bias(each);
+      }
+    }
+#pragma unroll
+    for (slice_t& each : values) steps.add_sparse_bias(each);
+#pragma unroll
+    for (int i = 0; i < loads; ++i) steps.mask_and_penalise<Part::kind>(values[i], known[i]);
+  }
+
+  Part& part_;
+  tile_t tile_;
+  group_summary summary_{};  // Of this thread's first group in the tile.
+};
+
+/// Replaces bounds by the maxima of the values in view. For every thread, and a barrier must follow.
+template <class Part>
+LOGITKIT_DEVICE void make_maxima_exact(Part& part) {
+  using slice_t = Part::slice_t;
+  peak highest;
+  part.revisit([](int /*group*/, float /*bound*/) { return true; },
+               [&](const slice_t& values) {
+                 highest.meet<true>(values.max(), values.first);
+                 const group_summary summary{
+                     part.plane(0) + part.group_of(values.first),
+                     part.has_summaries() && slice_t::starts_group() && values.first < part.reader().end()};
+                 summary.keep_max<slice_t>(values.max(), 0);
+               });
+  part.set_peak(highest);
+}
+
+}  // namespace logitkit::detail
