@@ -21,8 +21,8 @@ result sample(logits_view<T> logits, const sampling_params& params, const random
   using namespace detail;
   const nvtx_range range("logitkit::sample");
   if (const result checked = validate(logits, params, random, outputs); !checked) return checked;
-  return launch_sample(logits, sampling_job(params, random, outputs, logits.vocab), kernel_for<T>(options),
-                       stream);
+  return launch_ranking(logits, sampling_job(params, random, outputs, logits.vocab), kernel_for<T>(options),
+                        stream);
 }
 
 template <logit_type T, class Options>
@@ -36,12 +36,12 @@ result score(logits_view<T> logits, const sampling_params& params, const score_t
           .completed(logits.vocab);
   // A kernel applies a mask to everything but the raw stage, so the tempered one takes a launch without it.
   if (targets.kept_mask != nullptr && job.reported.has(stage::tempered)) {
-    if (const result unmasked = launch_first_of<kernel_kind::score>(logits, job.split_off_tempered(),
-                                                                    kernel_for<T>(options), stream);
+    if (const result unmasked = launch_first_of<kernel_kind::score, kernel_kind::full>(
+            logits, job.split_off_tempered(), kernel_for<T>(options), stream);
         !unmasked)
       return unmasked;
   }
-  return launch_first_of<kernel_kind::score>(logits, job, kernel_for<T>(options), stream);
+  return launch_first_of<kernel_kind::score, kernel_kind::full>(logits, job, kernel_for<T>(options), stream);
 }
 
 template <logit_type T, class Options>
@@ -56,8 +56,7 @@ result top_k(logits_view<T> logits, const top_k_params& params, const top_k_outp
               .top_holds_logits = true,
               .params = as_sampling_params(params)}
           .completed(logits.vocab);
-  return launch_first_of<kernel_kind::draw_with_stats, kernel_kind::serving>(logits, job,
-                                                                             kernel_for<T>(options), stream);
+  return launch_ranking(logits, job, kernel_for<T>(options), stream);
 }
 
 template <logit_type T, class Options>

@@ -21,8 +21,8 @@ struct default_policy {
   static constexpr int loads_per_thread = 4;
   /// How a block reduces.
   static constexpr cub::BlockReduceAlgorithm reduction = cub::BLOCK_REDUCE_WARP_REDUCTIONS;
-  /// Whether stats, serving steps and filtered softmax get kernels of their own. They are faster than the
-  /// general one, and more than double the time to compile.
+  /// Whether common jobs get kernels of their own, beside a call's general one. They are up to three times
+  /// as fast in small batches, and take about three times as long to compile.
   static constexpr bool all_kernels = library_type<T>;
 };
 

@@ -68,15 +68,15 @@ static result launch_blocks(std::int64_t blocks, int threads, int shared_bytes, 
   return launcher.launch(blocks, {.shared_bytes = shared_bytes}, limits, arguments, dependent, stream);
 }
 
-/// Launches the first of these kernels that is compiled and has the features that the job needs, or else the
-/// full one.
-template <kernel_kind Kind = kernel_kind::full, kernel_kind... Others, class T, class Policy, class Functor>
+/// Launches the first of these kernels that has the features that the job needs, or else the last. Only that
+/// one is compiled unless the policy wants `all_kernels`.
+template <kernel_kind Kind, kernel_kind... Others, class T, class Policy, class Functor>
 result launch_first_of(logits_view<T> logits, const row_job& job,
                        const custom_kernel<Policy, Functor>& kernel, cudaStream_t stream) noexcept {
-  if constexpr (Kind == kernel_kind::full) {
+  if constexpr (sizeof...(Others) == 0) {
     return launch<Kind>(logits, job, kernel, stream);
   } else {
-    if constexpr (Policy::all_kernels || is_always_compiled(Kind)) {
+    if constexpr (Policy::all_kernels) {
       if (has(Kind, job.features(logits))) return launch<Kind>(logits, job, kernel, stream);
     }
     return launch_first_of<Others...>(logits, job, kernel, stream);
@@ -94,17 +94,19 @@ struct narrow_policy : Policy {
   }
 };
 
+/// For `sample` and `top_k`.
 template <class T, class Policy, class Functor>
-result launch_sample(logits_view<T> logits, const row_job& job, const custom_kernel<Policy, Functor>& kernel,
-                     cudaStream_t stream) noexcept {
+result launch_ranking(logits_view<T> logits, const row_job& job, const custom_kernel<Policy, Functor>& kernel,
+                      cudaStream_t stream) noexcept {
   if constexpr (Policy::all_kernels && std::is_same_v<Policy, default_policy<T>>) {
     using narrow = narrow_policy<Policy>;
     if (has(kernel_kind::draw, job.features(logits)) && narrow::suits(logits.rows, logits.vocab * sizeof(T)))
       return launch<kernel_kind::draw>(logits, job,
                                        custom_kernel<narrow, Functor>{kernel.functor, kernel.launch}, stream);
   }
-  return launch_first_of<kernel_kind::draw, kernel_kind::draw_with_stats, kernel_kind::serving>(
-      logits, job, kernel, stream);
+  return launch_first_of<kernel_kind::draw, kernel_kind::draw_with_stats, kernel_kind::serving,
+                         Policy::all_kernels ? kernel_kind::full : kernel_kind::any_draw>(logits, job, kernel,
+                                                                                          stream);
 }
 
 /// For a softmax of few logits, which waits for instructions and not for memory.
@@ -134,7 +136,8 @@ result launch_softmax(logits_view<T> logits, const sampling_params& params, cons
           logits, job, custom_kernel<shallow, Functor>{kernel.functor, kernel.launch}, stream);
     }
   }
-  return launch_first_of<kernel_kind::softmax, kernel_kind::filtered_softmax>(logits, job, kernel, stream);
+  return launch_first_of<kernel_kind::softmax, kernel_kind::filtered_softmax, kernel_kind::full>(
+      logits, job, kernel, stream);
 }
 
 }  // namespace logitkit::detail

@@ -29,6 +29,7 @@ enum class kernel_kind : std::uint16_t {
   score = feature::score | feature::stats,
   softmax = feature::dense,
   filtered_softmax = feature::dense | feature::search,
+  any_draw = serving | feature::rest,  ///< Stands in for `full` under a policy without `all_kernels`.
   full = (feature::rest << 1U) - 1,
   verify = draw | feature::stats | feature::serving | feature::drafts,
   beams = feature::search | feature::stats | feature::serving | feature::beams,
@@ -37,11 +38,6 @@ enum class kernel_kind : std::uint16_t {
 
 __host__ __device__ constexpr bool has(kernel_kind kind, u32 features) {
   return (features & ~static_cast<u32>(kind)) == 0;
-}
-
-/// The quickest to compile.
-constexpr bool is_always_compiled(kernel_kind kind) {
-  return kind == kernel_kind::draw || kind == kernel_kind::score || kind == kernel_kind::softmax;
 }
 
 /// Whether a row follows tokens that are not in its sequence.

@@ -149,7 +149,7 @@ class row_context {
 
   /// The value from which the first pass counts tokens as more likely than the scored one.
   [[nodiscard]] LOGITKIT_DEVICE float counted_from() const {
-    return value_of(key_of(memory.found.scored.raw) + 1);
+    return value_of(key_of(memory.found.scored.in(job.described())) + 1);
   }
 
   /// Makes the part view the processed values, and finds those of the scored token.

@@ -127,9 +127,8 @@ struct row_job {
   /// Whether some rows are known to take more passes than others: to resample, or for top-p without top-k.
   [[nodiscard]] constexpr bool is_uneven() const {
     if (drafts.is_on) return drafts.source != nullptr && drawn != nullptr;
-    if (!params.top_k.is_array() && params.top_k[0] > 0) return false;
-    return params.top_p.is_array() ? reported.has(stage::final)
-                                   : params.top_p[0] < 1 && !params.top_k.is_array();
+    return !params.top_k.is_array() && params.top_k[0] <= 0 && !params.top_p.is_array() &&
+           params.top_p[0] < 1;
   }
 
   /// The features that some row may need.

@@ -55,55 +55,52 @@ class masked_pass {
     part_.set_peaks(raw_peak, {peak});
   }
 
-  /// All that the plan asks for. Returns how many of this thread's raw values are from `counted_from` up, if
-  /// the plan counts them.
+  /// All that the plan asks for. Returns how many of this thread's values are from `counted_from` up, if the
+  /// plan counts them. The plan is read as it is needed, and so takes no registers.
   LOGITKIT_DEVICE u32 run(const row_plan& plan, const processors* steps, float counted_from) {
-    const bool has_steps = steps != nullptr;
-    const int raw_maxima = plan.raw_maxima * part_.plane_length();
-    const channel_plan raw = plan.raw;
-    const channel_plan processed = plan.processed;
-    const channel tempered = part_.processed_channel(plan);
-    if (has_steps && steps->has_penalties && thread_id() == 0)
+    if (steps != nullptr && steps->has_penalties && thread_id() == 0)
       steps->penalty.counts.prefetch(part_.first_token(0) / group_tokens, part_.groups());
-
     float raw_peak = -ieee::infinity;
     peak highest;
     float counted = 0;  // Exact, since a row has fewer than 2^24 tokens.
+
     const auto fetch = [&](u32 first, bool is_inside) {
-      return has_steps && is_inside ? steps->fetch<Part::kind>(first) : processors::fetched{};
+      return steps != nullptr && is_inside ? steps->fetch<Part::kind>(first) : processors::fetched{};
     };
-    for_each_tile(part_.has_summaries(), fetch,
-                  [&](slices& values, const processors::fetched(&groups)[loads], auto load_next) {
-                    // These start a further load, which the work on the raw values hides.
-                    processors::facts known[loads];
-                    if (has_steps) {
+    const auto visit = [&](slices& values, const processors::fetched(&groups)[loads], auto load_next) {
+      // These start a further load, which the work on the raw values hides.
+      processors::facts known[loads];
+      if (steps != nullptr) {
 #pragma unroll
-                      for (int i = 0; i < loads; ++i)
-                        known[i] = steps->look_up<Part::items>(groups[i], values[i].first);
-                    }
-                    floats own;
-                    floats maxima;
-                    const auto keep_maxima = [&](int offset) {
-                      for_each_slice([&](int i, group_summary summary) {
-                        own[i] = values[i].max();
-                        maxima[i] = summary.keep_max<slice_t>(own[i], offset);
-                      });
-                    };
-                    keep_maxima(raw_maxima);
-                    for (const float each : own) raw_peak = ieee::max(raw_peak, each);
-                    keep_planned(values, maxima, raw, part_.raw_channel());
-                    if (has(Part::kind, feature::score) && (raw.counts_larger || processed.counts_larger)) {
-                      for (const slice_t& each : values) counted += each.count_from(counted_from);
-                    }
-                    if (has_steps) {
-                      process(values, *steps, known);
-                      keep_maxima(0);
-                    }
-                    load_next();
-                    keep_planned(values, maxima, processed, tempered);
+        for (int i = 0; i < loads; ++i) known[i] = steps->look_up<Part::items>(groups[i], values[i].first);
+      }
+      floats own;
+      floats maxima;
+      const auto keep_maxima = [&](int plane) {
+        for_each_slice([&](int i, group_summary summary) {
+          own[i] = values[i].max();
+          maxima[i] = summary.keep_max<slice_t>(own[i], plane * part_.plane_length());
+        });
+      };
+      const auto keep_rest = [&](channel_plan planned, channel into) {
+        keep_planned(values, maxima, planned, into);
+        if (has(Part::kind, feature::score) && planned.counts_larger) {
+          for (const slice_t& each : values) counted += each.count_from(counted_from);
+        }
+      };
+      keep_maxima(plan.raw_maxima);
+      for (const float each : own) raw_peak = ieee::max(raw_peak, each);
+      keep_rest(plan.raw, part_.raw_channel());
+      if (steps != nullptr) {
+        process(values, *steps, known);
+        keep_maxima(0);
+      }
 #pragma unroll
-                    for (int i = loads - 1; i >= 0; --i) highest.meet<true>(own[i], values[i].first);
-                  });
+      for (int i = loads - 1; i >= 0; --i) highest.meet<true>(own[i], values[i].first);
+      load_next();
+      keep_rest(plan.processed, part_.processed_channel(plan));
+    };
+    for_each_tile(part_.has_summaries(), fetch, visit);
     part_.set_peaks(raw_peak, highest);
     return static_cast<u32>(counted);
   }

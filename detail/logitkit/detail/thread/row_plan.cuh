@@ -117,8 +117,8 @@ struct row_plan {
 
     const stage described = job.described();
     const bool moments = summarised.has(described) && job->stats.entropy != nullptr;
-    const bool counts_larger = job.writes_rank() && job.scores() && job.reports(described) &&
-                               is_whole(job, described) && (described == stage::raw || !has_processors);
+    const bool counts_larger =
+        job.writes_rank() && job.scores() && job.reports(described) && is_whole(job, described);
     const bool of_raw = has_own_raw_channel(described);
     raw = {raw.sums, moments && of_raw, counts_larger && of_raw};
     processed = {processed.sums, moments && !of_raw, counts_larger && !of_raw};
