@@ -1,0 +1,62 @@
+"""The operator that stands for a launch in a compiled graph.
+
+Eager calls go round it, since the dispatcher alone takes longer than they do. Outputs are allocated in the
+graph and passed in as written, like the random states and the sequences. So the operator returns nothing, and
+the compiler can neither merge, reorder nor drop launches that change state.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from . import _launch
+
+Number = int | float | bool
+
+
+@torch.library.custom_op(
+    "logitkit::launch",
+    mutates_args=["written"],
+    schema="(str call, str layout, Tensor[] read, Tensor(a!)[] written, Scalar[] numbers) -> ()",
+    tags=[torch.Tag.needs_exact_strides],
+)
+def launch(call: str, layout: str, read: list[Tensor], written: list[Tensor], numbers: list[Number]) -> None:
+    sources = {"read": iter(read), "written": iter(written), "number": iter(numbers)}
+
+    def decode(word: str) -> Any:
+        if word.startswith("{"):
+            pairs = (item.split("=") for item in word[1:].split(",") if item)
+            return {name: decode(source) for name, source in pairs}
+        return None if word == "none" else next(sources[word])
+
+    getattr(_launch, call)(*map(decode, layout.split()))
+
+
+def record(call: Callable[..., None], read: tuple[Any, ...], written: tuple[Any, ...]) -> None:
+    """Each argument is a tensor, a number, None, or a dict of those. The layout says where each went."""
+    tensors: dict[str, list[Tensor]] = {"read": [], "written": []}
+    numbers: list[Number] = []
+
+    def encode(value: Any, use: str) -> str:
+        if value is None:
+            return "none"
+        if isinstance(value, dict):
+            return "{" + ",".join([name + "=" + encode(item, use) for name, item in value.items()])
+        if isinstance(value, Tensor):
+            tensors[use].append(value.detach() if value.requires_grad else value)
+            return use
+        numbers.append(value)
+        return "number"
+
+    words = [encode(value, "read") for value in read] + [encode(value, "written") for value in written]
+    launch(call.__name__, " ".join(words), tensors["read"], tensors["written"], numbers)
+
+
+def run(call: Callable[..., None], read: tuple[Any, ...], written: tuple[Any, ...]) -> None:
+    if is_compiling():
+        record(call, read, written)
+    else:
+        call(*read, *written)
