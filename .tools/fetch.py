@@ -16,6 +16,9 @@ PREFIX = DEPS / "prefix"
 PYTHON_PACKAGES = {
     "build": ["meson==1.13.1", "ninja==1.13.2", "py-rattler==0.30.0"],
     "test": ["numpy>=1.26", "pytest>=8"],
+    "pytorch": ["torch==2.11.0", "transformers==5.17.0", "xgrammar==0.2.9", "setuptools>=70.1"],
+    "chart": ["matplotlib>=3.8"],
+    "flashinfer": ["flashinfer-python==0.7.8.post1"],
     "lint": ["clang-format==22.1.8", "clang-tidy==22.1.8", "mypy==2.5.0", "ruff==0.17.8"],
 }
 

@@ -9,8 +9,12 @@ import fetch
 from process import ROOT, Command, DevError, find_nvcc
 
 SOURCE_FOLDERS = [".tools", "detail", "examples", "include", "test"]
-TRANSLATION_UNITS = {".cpp", ".cu"}
-CXX_SUFFIXES = TRANSLATION_UNITS | {".hpp", ".cuh"}
+TRANSLATION_UNITS = {".c", ".cpp", ".cu"}
+CXX_SUFFIXES = TRANSLATION_UNITS | {".h", ".hpp", ".cuh"}
+
+TYPED_AMONG_TESTS = {"real_logits.py"}
+# pip leaves a copy of the module here.
+PIP_BUILD_FOLDER = ROOT / "examples" / "pytorch" / "build"
 
 
 def resolved_or_all(files: list[Path]) -> list[Path]:
@@ -18,6 +22,7 @@ def resolved_or_all(files: list[Path]) -> list[Path]:
         if not file.is_file():
             raise DevError(f"{file} is not a file")
     everything = [ROOT / "dev", *(path for name in SOURCE_FOLDERS for path in (ROOT / name).rglob("*"))]
+    everything = [path for path in everything if not path.is_relative_to(PIP_BUILD_FOLDER)]
     return sorted(file.resolve() for file in files or everything)
 
 
@@ -29,6 +34,11 @@ def python_files(files: Iterable[Path]) -> list[Path]:
     return [file for file in files if file.suffix == ".py" or file == ROOT / "dev"]
 
 
+def is_test(file: Path) -> bool:
+    """Tests need no annotations. They are the Python files in a folder that pytest collects from."""
+    return any(file.parent.glob("test_*.py")) and file.name not in TYPED_AMONG_TESTS
+
+
 def over(files: list[Path], tool: str, *arguments: str) -> list[Command]:
     """The command for these files, if there are any: given none, a tool would choose its own."""
     return [[fetch.BIN / tool, *arguments, *files]] if files else []
@@ -37,7 +47,7 @@ def over(files: list[Path], tool: str, *arguments: str) -> list[Command]:
 def tidy_command(file: Path) -> Command:
     # Meson's compile database holds nvcc's flags, which clang does not take.
     toolkit = find_nvcc().parent.parent
-    flags = ["-std=c++20", "-Wno-pragma-once-outside-header"]
+    flags = ["-std=c99" if file.suffix in {".c", ".h"} else "-std=c++20", "-Wno-pragma-once-outside-header"]
     flags += [f"-I{ROOT / folder}" for folder in ("include", "detail", "examples", "test")]
     system_folders = [toolkit / "include", toolkit / "include" / "cccl", fetch.PREFIX / "include"]
     flags += [f"-isystem{folder}" for folder in system_folders]
@@ -75,7 +85,9 @@ def check(named: list[Path], jobs: int) -> bool:
     fetch.python_packages("test")
     fetch.python_packages("lint")
     cxx, python = cxx_files(files), python_files(files)
-    typed = [file for file in python if not file.is_relative_to(ROOT / "test" / "cli")]
+    typed = [file for file in python if not is_test(file)]
+    if any(file.is_relative_to(ROOT / folder) for file in typed for folder in ("examples", "test")):
+        fetch.python_packages("pytorch")
     # A full run reaches the headers through the files that include them and instantiate their templates.
     tidied = [file for file in cxx if named or file.suffix in TRANSLATION_UNITS]
     commands = [

@@ -83,8 +83,10 @@ def run_one(test: MesonTest, report: Path) -> Counter[str]:
     return outcomes
 
 
-def run_all(build: Build, *, require_gpu: bool) -> bool:
+def run_all(build: Build, *, require_gpu: bool, with_pytorch: bool) -> bool:
     fetch.python_packages("test")
+    if with_pytorch:
+        fetch.python_packages("pytorch")
     build.everything()
     if require_gpu:
         os.environ["LOGITKIT_REQUIRE_GPU"] = "1"
@@ -94,6 +96,7 @@ def run_all(build: Build, *, require_gpu: bool) -> bool:
     outcomes: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as reports:
         for index, test in enumerate(tests):
-            outcomes.update(run_one(test, Path(reports) / f"{index}.xml"))
+            if with_pytorch or "logitkit:pytorch" not in test["suite"]:
+                outcomes.update(run_one(test, Path(reports) / f"{index}.xml"))
     print(f"{outcomes['passed']} passed, {outcomes['failed']} failed, {outcomes['skipped']} skipped")
     return outcomes["failed"] == 0
