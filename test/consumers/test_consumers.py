@@ -90,6 +90,11 @@ def test_diagnostics_find_a_nan(route: str, request: pytest.FixtureRequest) -> N
     assert request.getfixturevalue(route).output_of("diagnose") == "2"
 
 
+@pytest.mark.parametrize("route", ["pkg_config", "cmake", "oldest_toolchain"])
+def test_c_loads_the_shared_library(route: str, request: pytest.FixtureRequest) -> None:
+    assert request.getfixturevalue(route).output_of("from_c") == "bf16"
+
+
 def test_a_missing_gpu_fails_where_one_is_required(pkg_config: Project) -> None:
     variables = {"CUDA_VISIBLE_DEVICES": "", "LOGITKIT_REQUIRE_GPU": "1"}
     outcome = attempt([pkg_config.program("app")], pkg_config.folder, variables)

@@ -8,6 +8,10 @@ target_link_libraries(app PRIVATE logitkit::logitkit)
 add_executable(diagnose diagnose.cpp)
 target_link_libraries(diagnose PRIVATE logitkit::diagnostics)
 
+enable_language(C)
+add_executable(from_c from_c.c)
+target_link_libraries(from_c PRIVATE logitkit::c)
+
 enable_language(CUDA)
 add_executable(seed seed.cu)
 target_link_libraries(seed PRIVATE logitkit::headers)
