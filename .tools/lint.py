@@ -12,7 +12,7 @@ SOURCE_FOLDERS = [".tools", "detail", "examples", "include", "test"]
 TRANSLATION_UNITS = {".c", ".cpp", ".cu"}
 CXX_SUFFIXES = TRANSLATION_UNITS | {".h", ".hpp", ".cuh"}
 
-TYPED_AMONG_TESTS = {"real_logits.py"}
+UNTYPED_TESTS = {ROOT / "test" / name for name in ("c", "cli", "pytorch")}
 # pip leaves a copy of the module here.
 PIP_BUILD_FOLDER = ROOT / "examples" / "pytorch" / "build"
 
@@ -34,9 +34,8 @@ def python_files(files: Iterable[Path]) -> list[Path]:
     return [file for file in files if file.suffix == ".py" or file == ROOT / "dev"]
 
 
-def is_test(file: Path) -> bool:
-    """Tests need no annotations. They are the Python files in a folder that pytest collects from."""
-    return any(file.parent.glob("test_*.py")) and file.name not in TYPED_AMONG_TESTS
+def is_typed(file: Path) -> bool:
+    return file.parent not in UNTYPED_TESTS or file.name == "real_logits.py"
 
 
 def over(files: list[Path], tool: str, *arguments: str) -> list[Command]:
@@ -85,7 +84,7 @@ def check(named: list[Path], jobs: int) -> bool:
     fetch.python_packages("test")
     fetch.python_packages("lint")
     cxx, python = cxx_files(files), python_files(files)
-    typed = [file for file in python if not is_test(file)]
+    typed = [file for file in python if is_typed(file)]
     if any(file.is_relative_to(ROOT / folder) for file in typed for folder in ("examples", "test")):
         fetch.python_packages("pytorch")
     # A full run reaches the headers through the files that include them and instantiate their templates.
