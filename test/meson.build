@@ -1,12 +1,11 @@
 # Kernels compiled from the headers. Each group needs its own flags, and so its own target.
-own_gencode_args = gencode['test_gpu_targets'].length() > 0 ? gencode['test_gpu_targets'] : gencode_args
 builds = []
 foreach name, build : {
   'custom': {
     'sources': ['builds/drafts_and_beams.cu', 'builds/functors.cu', 'builds/policies.cu'],
-    'args': own_gencode_args,
+    'args': test_gencode_args,
   },
-  'fast_math': {'sources': ['builds/fast_math.cu'], 'args': own_gencode_args + ['--use_fast_math']},
+  'fast_math': {'sources': ['builds/fast_math.cu'], 'args': test_gencode_args + ['--use_fast_math']},
   'without_clusters': {
     'sources': ['builds/without_clusters.cu'],
     'args': ['-gencode=arch=compute_80,code=[compute_80,sm_90]'],

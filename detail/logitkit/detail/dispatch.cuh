@@ -100,9 +100,11 @@ result launch_ranking(logits_view<T> logits, const row_job& job, const custom_ke
                       cudaStream_t stream) noexcept {
   if constexpr (Policy::all_kernels && std::is_same_v<Policy, default_policy<T>>) {
     using narrow = narrow_policy<Policy>;
-    if (has(kernel_kind::draw, job.features(logits)) && narrow::suits(logits.rows, logits.vocab * sizeof(T)))
+    if (has(kernel_kind::draw, job.features(logits)) &&
+        narrow::suits(logits.rows, logits.vocab * sizeof(T))) {
       return launch<kernel_kind::draw>(logits, job,
                                        custom_kernel<narrow, Functor>{kernel.functor, kernel.launch}, stream);
+    }
   }
   return launch_first_of<kernel_kind::draw, kernel_kind::draw_with_stats, kernel_kind::serving,
                          Policy::all_kernels ? kernel_kind::full : kernel_kind::any_draw>(logits, job, kernel,

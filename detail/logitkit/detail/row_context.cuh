@@ -57,11 +57,11 @@ class row_context {
 
   /// A shard has `held`, and keeps its summaries elsewhere.
   LOGITKIT_DEVICE row_context(const row_arguments<T, Functor>& call, const row_address& where,
-                              const held_tokens& held = {}, float* summaries = nullptr)
+                              const held_tokens& held = {}, void* summaries = nullptr)
       : job(call.job),
         memory(*static_cast<memory_t*>(dynamic_shared())),
         part(
-            memory.block, job_t::is_shard ? summaries : reinterpret_cast<float*>(&memory + 1), call.shape,
+            memory.block, static_cast<float*>(job_t::is_shard ? summaries : &memory + 1), call.shape,
             [&] { return where.logits(job, call.rows, call.details); }, where.slot, call.functor,
             (job_t::has_rest || job_t::is_shard) && call.details.kind == input_kind::probabilities, held),
         call_(call) {}
@@ -71,7 +71,7 @@ class row_context {
   /// Starts the loads that `do_chores` needs first.
   [[nodiscard]] LOGITKIT_DEVICE request ask(const row_address& where) const {
     request asked{};
-    if (planned() >= 0) asked = {row_params::of(job->params, where.slot)};
+    if (planned() >= 0) asked = {job->usual.load(job->params, where.slot)};
     return asked;
   }
 

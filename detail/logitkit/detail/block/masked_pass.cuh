@@ -107,6 +107,7 @@ class masked_pass {
 
  private:
   static constexpr int groups_per_step = tile_t::step / group_tokens;
+  static constexpr int groups_per_tile = loads * groups_per_step;
 
   LOGITKIT_DEVICE static int origin(const Part& part) {
     return part.first_token(0) + (tile_t::last_of(part.groups()) * tile_t::tokens);
@@ -115,7 +116,7 @@ class masked_pass {
   // `fetch` runs a tile ahead. A visit starts the next tile's logits once it has the registers for them.
   template <class Fetch, class Visit>
   LOGITKIT_DEVICE void for_each_tile(bool has_summaries, Fetch fetch, Visit visit) {
-    summary_ = {part_.plane(0) + (tile_t::last_of(part_.groups()) * loads * groups_per_step) +
+    summary_ = {part_.plane(0) + (tile_t::last_of(part_.groups()) * groups_per_tile) +
                     (threadIdx.x / Part::lanes_per_group),
                 has_summaries && slice_t::starts_group()};
     using fetched = decltype(fetch(0, false));
@@ -142,15 +143,15 @@ class masked_pass {
         if (index > 1)
           tile_t::prefetch(part_.reader(), part_.first_token(0) + ((index - 2) * tile_t::tokens));
       });
-      summary_.first_maximum -= loads * groups_per_step;
+      summary_.first_maximum -= groups_per_tile;
     }
   }
 
   template <class Visit>
   LOGITKIT_DEVICE void for_each_slice(Visit visit) const {
 #pragma unroll
-    for (int i = 0; i < loads; ++i)
-      visit(i, group_summary{summary_.first_maximum + (i * groups_per_step), summary_.writes});
+    for (int i = 0, ahead = 0; i < loads; ++i, ahead += groups_per_step)
+      visit(i, group_summary{summary_.first_maximum + ahead, summary_.writes});
   }
 
   // One branch for all slices, so that their work can interleave.

@@ -58,31 +58,43 @@ class shard_draw {
     const rank_share kept = kept_mass();
     state_.update([&] { state_.cutoff = max(state_.cutoff, min_p_cutoff_); });
     const bool proposes = asked_.has_top_p() && !asked_.has_top_k();
-    const int last_draw = proposes ? top_p_proposals : 0;
+    const bool proposes_from_whole = !asked_.has_min_p_first();
+    source from{proposes_from_whole, min_p_cutoff_,
+                state_.mass_of(proposes_from_whole ? measured_set::whole : measured_set::before_top_p), 0,
+                top_p_proposals};
+    // A loop, so that the CDF is compiled once.
 #pragma unroll 1
     for (bool is_last = !proposes;; is_last = true) {
-      const bool is_whole = is_last ? !asked_.has_filter() : !asked_.has_min_p_first();
-      const rank_share mass =
-          is_last ? kept : state_.mass_of(is_whole ? measured_set::whole : measured_set::before_top_p);
-      // A warp has at most one draw.
-      static_assert(top_p_proposals <= Part::team_t::warps);
-      const int index = (is_last ? last_draw : 0) + part_.team().warp();
-      const bool draws = index < (is_last ? last_draw + 1 : top_p_proposals);
-      const u64 target = draws ? quota::drawn(part_.memory().bits[index]).of(mass.total) : 0;
-      const bool is_own = target > mass.before && target - mass.before <= mass.own;
-      u64 found = 0;
-      if (__syncthreads_or(static_cast<int>(is_own)) != 0) {
-        const row_cdf<Part> cdf = built(is_whole, is_last ? state_.cutoff : min_p_cutoff_);
-        const rank_t rank = is_own ? cdf.locate(target - mass.before).rank : 0;
-        if (rank >= state_.cutoff)
-          found = static_cast<u64>(draws_per_token - index) << 32U | token_of_rank(rank);
-        found = share_rank(part_, found);
-      }
-      if (found != 0 || is_last) return found;
+      if (is_last) from = {!asked_.has_filter(), state_.cutoff, kept, proposes ? top_p_proposals : 0, 1};
+      if (const u64 found = first_kept(from); found != 0 || is_last) return found;
     }
   }
 
  private:
+  // A set, and the draws that are made from it.
+  struct source {
+    bool is_whole;
+    rank_t floor;
+    rank_share mass;
+    int first_draw;
+    int draws;
+  };
+
+  [[nodiscard]] LOGITKIT_DEVICE u64 first_kept(const source& from) const {
+    // A warp has at most one draw.
+    static_assert(top_p_proposals <= Part::team_t::warps);
+    const int index = from.first_draw + part_.team().warp();
+    const u64 target =
+        part_.team().warp() < from.draws ? quota::drawn(part_.memory().bits[index]).of(from.mass.total) : 0;
+    const bool is_own = target > from.mass.before && target - from.mass.before <= from.mass.own;
+    if (__syncthreads_or(static_cast<int>(is_own)) == 0) return 0;
+    const row_cdf<Part> cdf = built(from.is_whole, from.floor);
+    const rank_t rank = is_own ? cdf.locate(target - from.mass.before).rank : 0;
+    const u64 found =
+        static_cast<u64>(draws_per_token - index) << 32U | static_cast<u32>(token_of_rank(rank));
+    return share_rank(part_, rank >= state_.cutoff ? found : 0);
+  }
+
   [[nodiscard]] LOGITKIT_DEVICE bool has_last_min_p() const {
     return asked_.has_top_p() && asked_.has_min_p() && asked_.min_p_last;
   }

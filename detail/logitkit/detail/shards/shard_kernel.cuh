@@ -44,8 +44,7 @@ class shard_phase : row_context<kernel_kind::shard, default_policy<T>, T, Functo
  public:
   LOGITKIT_DEVICE shard_phase(const shard_arguments<T, Functor>& all, const row_address& where,
                               std::byte* record)
-      : context_t(all.call, where, held_by(all, record),
-                  reinterpret_cast<float*>(record + shard_layout::state_bytes)),
+      : context_t(all.call, where, held_by(all, record), record + shard_layout::state_bytes),
         all_(all),
         mail_(all.mail),
         record_(*reinterpret_cast<shard_record*>(record)),

@@ -24,9 +24,9 @@ LOGITKIT_DEVICE int merge_lists(Part& part, const mailbox& mail, rank_t floor, i
   for (int sender = 0; sender < mail.rank.count; ++sender) floor = max(floor, listed(sender, n - 1));
   auto& memory = part.memory();
   for (int i = thread_id(); i < n * mail.rank.count; i += Part::threads) {
-    if (const rank_t rank = listed(i / n, i % n); rank >= floor)
-      memory.shortlist[atomicAdd(&memory.count.listed, 1)] = {value_of(key_of_rank(rank)),
-                                                              token_of_rank(rank)};
+    const rank_t rank = listed(i / n, i % n);
+    if (rank < floor) continue;
+    memory.shortlist[atomicAdd(&memory.count.listed, 1)] = {value_of(key_of_rank(rank)), token_of_rank(rank)};
   }
   return part.team().from_first_warp(
       [&] { return lane_id() == 0 ? cuda::std::exchange(memory.count.listed, 0) : 0; });

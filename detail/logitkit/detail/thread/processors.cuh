@@ -120,12 +120,12 @@ struct processors {
   }
 
   LOGITKIT_DEVICE_CALL static u32 biased_bits(const processors* self, int first, u32 count) {
-    __builtin_assume(__isShared(self));
+    __builtin_assume(__isShared(self));  // NOLINT(readability-implicit-bool-conversion)
     return self->sparse.bits_from(first, count);
   }
 
   LOGITKIT_DEVICE_CALL static float biased(const processors* self, float logit, int token) {
-    __builtin_assume(__isShared(self));
+    __builtin_assume(__isShared(self));  // NOLINT(readability-implicit-bool-conversion)
     self->sparse.add_to(logit, token);
     return logit;
   }
