@@ -5,7 +5,7 @@
 #include <logitkit/beams.hpp>
 #include <logitkit/detail/beams/best_kernel.cuh>
 #include <logitkit/detail/beams/merge_kernel.cuh>
-#include <logitkit/detail/dispatch.cuh>
+#include <logitkit/detail/launch_job.cuh>
 #include <logitkit/detail/validate_beams.hpp>
 
 namespace logitkit {

@@ -36,12 +36,12 @@ result score(logits_view<T> logits, const sampling_params& params, const score_t
           .completed(logits.vocab);
   // A kernel applies a mask to everything but the raw stage, so the tempered one takes a launch without it.
   if (targets.kept_mask != nullptr && job.reported.has(stage::tempered)) {
-    if (const result unmasked = launch_first_of<kernel_kind::score, kernel_kind::full>(
+    if (const result unmasked = dispatch<kernel_kind::score, kernel_kind::full>(
             logits, job.split_off_tempered(), kernel_for<T>(options), stream);
         !unmasked)
       return unmasked;
   }
-  return launch_first_of<kernel_kind::score, kernel_kind::full>(logits, job, kernel_for<T>(options), stream);
+  return dispatch<kernel_kind::score, kernel_kind::full>(logits, job, kernel_for<T>(options), stream);
 }
 
 template <logit_type T, class Options>

@@ -1,7 +1,7 @@
 // The definition of `sample_phase`, for nvcc. It takes a functor, and always runs the default policy.
 #pragma once
 
-#include <logitkit/detail/dispatch.cuh>
+#include <logitkit/detail/launch_job.cuh>
 #include <logitkit/detail/nvtx_range.hpp>
 #include <logitkit/detail/shards/shard_kernel.cuh>
 #include <logitkit/detail/validate_shards.hpp>

@@ -1,8 +1,8 @@
 // The definition of `verify`, for nvcc.
 #pragma once
 
-#include <logitkit/detail/dispatch.cuh>
 #include <logitkit/detail/drafts/chain_kernel.cuh>
+#include <logitkit/detail/launch_job.cuh>
 #include <logitkit/detail/nvtx_range.hpp>
 #include <logitkit/detail/validate_drafts.hpp>
 #include <logitkit/verify.hpp>

@@ -29,6 +29,7 @@ enum class kernel_kind : std::uint16_t {
   score = feature::score | feature::stats,
   softmax = feature::dense,
   filtered_softmax = feature::dense | feature::search,
+  short_rows = draw | score | feature::dense,
   any_draw = serving | feature::rest,  ///< Stands in for `full` under a policy without `all_kernels`.
   full = (feature::rest << 1U) - 1,
   verify = draw | feature::stats | feature::serving | feature::drafts,

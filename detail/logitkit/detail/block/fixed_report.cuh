@@ -6,7 +6,25 @@
 
 namespace logitkit::detail {
 
-/// `certain` is a finished request's token, or -1 for a flagged row. For every thread.
+/// Those with an element for each row. `certain` is a finished request's token, or -1 for a flagged row. For
+/// one thread.
+template <kernel_kind Kind>
+LOGITKIT_DEVICE void write_fixed_stats(job_view<Kind> job, int row, int certain) {
+  const row_stats& stats = job->stats;
+  const bool is_flagged = certain < 0;
+  const float sure = is_flagged ? ieee::nan : 0.0F;
+  const float never = is_flagged ? ieee::nan : -ieee::infinity;
+  const bool is_other = !is_flagged && job.scores() && job->targets.tokens[row] != certain;
+  for (const stage which : {stage::raw, stage::tempered, stage::final})
+    put(job->logprob(which), row, is_other ? never : sure);
+  put(stats.entropy, row, sure);
+  put(stats.log_sum_exp, row, sure);
+  put(stats.rank, row, (is_flagged ? 0 : 1) + (is_other ? 1 : 0));
+  put(stats.kept.size, row, is_flagged ? 0 : 1);
+  put(stats.kept.cutoff, row, {is_flagged ? ieee::infinity : 0.0F, certain});
+}
+
+/// All of them. For every thread.
 template <class Part>
 LOGITKIT_DEVICE void report_fixed(Part& part, typename Part::job_t job, int row, int dense_index,
                                   int certain) {
@@ -18,23 +36,14 @@ LOGITKIT_DEVICE void report_fixed(Part& part, typename Part::job_t job, int row,
     survey<Part>::reset_mask(part, stats.kept.mask, row, certain);
   if (!part.team().is_leader()) return;
 
-  const float sure = is_flagged ? ieee::nan : 0.0F;
-  const float never = is_flagged ? ieee::nan : -ieee::infinity;
 #pragma unroll 1
   for (int i = thread_id(); i < job.top_n(); i += Part::threads) {
     const std::int64_t at = (std::int64_t{row} * stats.top.n) + i;
     stats.top.ids[at] = i == 0 ? certain : -1;
-    put(stats.top.logprobs, at, i == 0 ? sure : never);
+    const float logprob = i == 0 ? 0.0F : -ieee::infinity;
+    put(stats.top.logprobs, at, is_flagged ? ieee::nan : logprob);
   }
-  if (thread_id() != 0) return;
-  const bool is_other = !is_flagged && job.scores() && job->targets.tokens[row] != certain;
-  for (const stage which : {stage::raw, stage::tempered, stage::final})
-    put(job->logprob(which), row, is_other ? never : sure);
-  put(stats.entropy, row, sure);
-  put(stats.log_sum_exp, row, sure);
-  put(stats.rank, row, (is_flagged ? 0 : 1) + (is_other ? 1 : 0));
-  put(stats.kept.size, row, is_flagged ? 0 : 1);
-  put(stats.kept.cutoff, row, {is_flagged ? ieee::infinity : 0.0F, certain});
+  if (thread_id() == 0) write_fixed_stats(job, row, certain);
 }
 
 }  // namespace logitkit::detail

@@ -22,6 +22,19 @@ enum class summand : std::uint8_t {
 
 struct no_custom {};
 
+/// The token at which the amounts of a group's tokens from `floor` up reach a target. Each lane has one
+/// token.
+LOGITKIT_DEVICE located_token locate_in_group(int first, float value, u64 amount, rank_t floor, u64 target) {
+  const u32 key = key_of(value);
+  if (rank_of(key, first + lane_id()) < floor) amount = 0;
+  // A whole group may have a little more mass than its tokens. The last one with any takes the difference.
+  const int last_with_any = cuda::std::bit_width(ballot(amount != 0) | 1U) - 1;
+  const crossing reached = warp_crossing(amount, target);
+  const int lane = reached.found() ? reached.index : last_with_any;
+  const u32 chosen = from_lane(lane, key);
+  return {rank_of(chosen, first + lane), __popc(ballot(key == chosen) & low_bits(lane))};
+}
+
 /// It lives in the row's tally, and is valid until that is used again. For every thread, but for `locate`.
 template <class Part, class Custom = no_custom>
 class row_cdf {
@@ -182,16 +195,10 @@ class row_cdf {
   [[nodiscard]] LOGITKIT_DEVICE located_token find_token(crossing group) const {
     const int first = part_.first_token(group.index);
     const float value = part_.reader().at(first + lane_id());
-    const u32 key = key_of(value);
-    u64 amount = kind_ == summand::ties ? u64{key == key_of_rank(floor_)} : scale_.weights().mass(value);
+    u64 amount =
+        kind_ == summand::ties ? u64{key_of(value) == key_of_rank(floor_)} : scale_.weights().mass(value);
     if constexpr (is_custom) amount = custom_.of_token(value, first + lane_id());
-    if (rank_of(key, first + lane_id()) < floor_) amount = 0;
-    // A whole group may have a little more mass than its tokens. The last one with any takes the difference.
-    const int last_with_any = cuda::std::bit_width(ballot(amount != 0) | 1U) - 1;
-    const crossing reached = warp_crossing(amount, group.rest);
-    const int lane = reached.found() ? reached.index : last_with_any;
-    const u32 chosen = from_lane(lane, key);
-    return {rank_of(chosen, first + lane), __popc(ballot(key == chosen) & low_bits(lane))};
+    return locate_in_group(first, value, amount, floor_, group.rest);
   }
 
   Part& part_;

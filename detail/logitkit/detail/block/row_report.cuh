@@ -56,25 +56,23 @@ class row_report {
   /// In place of `measure`, where the findings and any list are those of all shards.
   LOGITKIT_DEVICE void take_as_measured(u32 top_key) { top_key_ = top_key; }
 
-  // A stage is the tokens of the raw or the processed ranking from a floor up.
   [[nodiscard]] LOGITKIT_DEVICE row_scale scale_of(stage which) const {
     return which == stage::raw ? row_scale{found_.raw_top_key, tempering::unit()}
                                : row_scale{top_key_, plan_.by};
   }
 
   [[nodiscard]] LOGITKIT_DEVICE rank_t floor_of(stage which) const {
-    if (which == stage::final) return job_.is_given_kept_set() ? plan_.given_cutoff : cutoff_;
-    return which == stage::tempered && plan_.asked.is_greedy() ? cutoff_ : keep_all;
+    return which == stage::final && job_.is_given_kept_set() ? plan_.given_cutoff
+                                                             : plan_.floor_of(which, cutoff_);
   }
 
   LOGITKIT_DEVICE void look_at(stage which) const {
     if (steps_ != nullptr) part_.view(which != stage::raw ? steps_ : nullptr);
   }
 
-  /// How many tokens of the stage in view are more likely than one. Every kept token is more likely than one
-  /// that is not, even one with the same logit.
+  /// How many tokens of the stage in view are more likely than one.
   [[nodiscard]] LOGITKIT_DEVICE u64 count_larger(stage which, rank_t own) const {
-    return count_from(part_, own < floor_of(which) ? floor_of(which) : with_all_ties(key_of_rank(own) + 1));
+    return count_from(part_, floor_of_larger(own, floor_of(which)));
   }
 
   [[nodiscard]] LOGITKIT_DEVICE row_totals totals_of(stage which) const {
@@ -131,9 +129,8 @@ class row_report {
   LOGITKIT_DEVICE void write_logprob(stage which, int token, token_values values) const {
     const bool records = job_t::has_serving && job_->records(which);
     if (!job_.totals(which) || (job_->logprob(which) == nullptr && !records)) return;
-    const bool is_kept = ieee::at_least(values.in(which), lowest_kept(floor_of(which), token));
     const float logprob =
-        is_kept ? normaliser(scale_of(which), totals_of(which)).logprob()(values.in(which)) : -ieee::infinity;
+        normaliser(scale_of(which), totals_of(which)).logprob_of(values.in(which), token, floor_of(which));
     put(job_->logprob(which), row_, logprob);
     if (records) found_.recorded = logprob;
   }

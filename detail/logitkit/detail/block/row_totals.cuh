@@ -86,6 +86,17 @@ LOGITKIT_DEVICE float share_value(Part& part, int token) {
       static_cast<u32>(share_rank(part, reads ? __float_as_uint(part.reader().at(token)) : 0)));
 }
 
+/// A group's totals in its first lane, and 0 in the others. Every lane must call this.
+template <int Items>
+LOGITKIT_DEVICE row_totals totals_of_group(const slice<Items>& values, row_scale scale, bool with_moment) {
+  const float maximum = slice<Items>::group_max(values.max());
+  const group_moments sums = with_moment ? values.group_sum_and_moment(scale.by, maximum)
+                                         : group_moments{values.group_sum(scale.by, maximum), 0};
+  if (!slice<Items>::starts_group()) return {};
+  const weigher weights = scale.weights();
+  return {weights.group_mass(maximum, sums.sum), with_moment ? weights.group_moment(maximum, sums) : 0};
+}
+
 /// A second look at the tokens from a floor up. For every thread.
 template <class Part>
 class survey {
@@ -102,19 +113,14 @@ class survey {
       reset_mask(part_, exported_.mask, row_, -1);
       __syncthreads();
     }
-    const weigher weights = scale_.weights();
     row_totals own{};
     u32 count = 0;
     part_.revisit_from(floor_, [&](slice_t& values) {
       const float low = values.cut_at(floor_);
       if (exports) count += note_kept(values, low);
       values.drop_below(low);
-      const float maximum = slice_t::group_max(values.max());
-      const group_moments sums = with_moments ? values.group_sum_and_moment(scale_.by, maximum)
-                                              : group_moments{values.group_sum(scale_.by, maximum), 0};
-      if (!slice_t::starts_group()) return;
-      own.mass += weights.group_mass(maximum, sums.sum);
-      if (with_moments) own.moment += weights.group_moment(maximum, sums);
+      const row_totals of_group = totals_of_group(values, scale_, with_moments);
+      own = {own.mass + of_group.mass, own.moment + of_group.moment};
     });
     if (exports && exported_.cutoff != nullptr) {
       const rank_t last = ~share_rank(part_, ~last_);

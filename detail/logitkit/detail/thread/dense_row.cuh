@@ -62,7 +62,12 @@ class dense_row {
     if (type_ == dense_type::f32) store_whole<dense_type::f32>(values, end);
     if (type_ == dense_type::f16) store_whole<dense_type::f16>(values, end);
     if (type_ == dense_type::bf16) store_whole<dense_type::bf16>(values, end);
-    if (values.first + Items <= end || values.first >= end) return;
+    if (values.first + Items > end && values.first < end) store_one_by_one(values, end);
+  }
+
+  /// At any alignment.
+  template <int Items>
+  LOGITKIT_DEVICE void store_one_by_one(slice<Items> values, int end) const {
     values.transform_in_turns([&](float x, int column) {
       if (column < end) store(column, x);
       return x;

@@ -40,6 +40,11 @@ class normaliser {
     return {weights_.prescale(), weights_.offset(), inverse_temperature_, ieee::subtract(0, log_total_)};
   }
 
+  /// A token's, in the distribution of the ranks from `floor` up.
+  [[nodiscard]] LOGITKIT_DEVICE float logprob_of(float x, int token, rank_t floor) const {
+    return ieee::at_least(x, lowest_kept(floor, token)) ? logprob()(x) : -ieee::infinity;
+  }
+
   /// x / temperature, or with `shifted` (x - top) / temperature. Adding -0 changes nothing, not even a zero.
   [[nodiscard]] LOGITKIT_DEVICE linear_map tempered(bool shifted) const {
     return {weights_.prescale(), shifted ? weights_.offset() : -0.0F, inverse_temperature_, -0.0F};

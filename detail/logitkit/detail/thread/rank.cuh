@@ -37,6 +37,12 @@ LOGITKIT_DEVICE float lowest_kept(rank_t cutoff, int token) {
   return token <= token_of_rank(cutoff) ? value_of(key_of_rank(cutoff)) : value_of(key_of_rank(cutoff) + 1);
 }
 
+/// The cutoff of the tokens that are more likely than one, among those from `floor` up. Every kept token is
+/// more likely than one that is not, even one with the same logit.
+LOGITKIT_DEVICE rank_t floor_of_larger(rank_t own, rank_t floor) {
+  return own < floor ? floor : with_all_ties(key_of_rank(own) + 1);
+}
+
 /// A stretch of the ranking: the tokens from `floor` up whose keys are at most `ceiling`.
 struct window {
   rank_t floor;

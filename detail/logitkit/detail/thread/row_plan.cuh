@@ -59,6 +59,11 @@ struct row_plan {
     return asked.has_min_p() ? cutoff_at_depth(top_key, min_p_depth) : keep_all;
   }
 
+  /// A stage is the tokens of its ranking from this up. `cutoff` is the filters', or a greedy row's token.
+  [[nodiscard]] LOGITKIT_DEVICE rank_t floor_of(stage which, rank_t cutoff) const {
+    return which == stage::final || (which == stage::tempered && asked.is_greedy()) ? cutoff : keep_all;
+  }
+
   [[nodiscard]] LOGITKIT_DEVICE bool has_own_raw_channel(stage which) const {
     return which == stage::raw && !raw_is_processed;
   }
