@@ -71,8 +71,9 @@ template <int Items, class T, class Functor>
 result launch_short(logits_view<T> logits, const row_job& job, const Functor& functor,
                     const launch_options& options, cudaStream_t stream) noexcept {
   if (const result checked = validate(options); !checked || logits.rows == 0) return checked;
-  const short_arguments<T, Functor> arguments{
-      arguments_for(logits, {.vocab = static_cast<int>(logits.vocab)}, functor, job), logits.rows};
+  part_shape shape;
+  shape.vocab = static_cast<int>(logits.vocab);
+  const short_arguments<T, Functor> arguments{arguments_for(logits, shape, functor, job), logits.rows};
   return launch_blocks<short_kernel<Items, T, Functor>>(
       (logits.rows + short_rows_per_block - 1) / short_rows_per_block, short_rows_per_block * warp_threads, 0,
       arguments, options.dependent, stream);
