@@ -94,6 +94,7 @@ tests_exe = executable(
   'reference_test.cpp',
   'sanitize_test.cpp',
   'sequences_test.cpp',
+  'short_rows_test.cpp',
   'simulation_test.cpp',
   'step_chi_square_test.cpp',
   'step_errors_test.cpp',

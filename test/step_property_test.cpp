@@ -1,5 +1,6 @@
 // Generated steps, and steps on every route, against the reference. On the reference itself they check its
 // addressing and its commits against the suite's own statement of them.
+#include <algorithm>
 #include <array>
 
 #include "support/step_trial.hpp"
@@ -94,6 +95,36 @@ TEST_CASE("Every route through a step gives the same bits on long rows in any te
     }
     queries.push_back(everything_from(entry::sample, {1}));
     made.place(samplers[index], {.max_length = routes_max_length}, queries);
+    return made;
+  });
+}
+
+// Up to 32 entries are searched, up to 6144 indexed, and more bisected if they are sorted.
+TEST_ON_BOTH("A sparse bias of any length and order is added in its order", "[step][paths]") {
+  constexpr auto lengths = std::to_array({32, 33, 129, 6144, 6145});
+  constexpr std::int64_t vocab = 70'001;
+  const sampler subject = sampler_for<__nv_bfloat16>(where);
+  check_step_trials(lengths.size(), [&](std::size_t index) {
+    dice random(index);
+    step_trial made{.seed = index};
+    for (const row_params params : {row_params{.top_k = 40}, row_params{.top_p = 0.9F}}) {
+      for (const bool is_sorted : {false, true}) {
+        served_request request{.rows = {make_row("peaked", vocab, subject.type, random).logits},
+                               .params = params};
+        token_list& tokens = request.biased_tokens;
+        for (int entry = 0; entry < lengths[index]; ++entry) {
+          const bool repeats = entry % 16 == 15;
+          tokens.push_back(repeats ? tokens[entry / 2]
+                                   : static_cast<std::int32_t>(random.between(0, vocab - 1)));
+          request.bias_values.push_back(random.uniform(-5, 30));
+        }
+        if (is_sorted) std::ranges::sort(tokens);
+        made.requests.push_back(request);
+      }
+    }
+    std::vector<query> queries = untempered_draws({});
+    queries.push_back(everything_from(entry::log_softmax, {1}));
+    made.place(subject, {}, queries);
     return made;
   });
 }
