@@ -1,6 +1,7 @@
 """Formatting, lint and type checks."""
 
 import subprocess
+import sysconfig
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -31,7 +32,7 @@ def cxx_files(files: Iterable[Path]) -> list[Path]:
 
 
 def python_files(files: Iterable[Path]) -> list[Path]:
-    return [file for file in files if file.suffix == ".py" or file == ROOT / "dev"]
+    return [file for file in files if file.suffix in {".py", ".pyi"} or file == ROOT / "dev"]
 
 
 def is_typed(file: Path) -> bool:
@@ -49,6 +50,7 @@ def tidy_command(file: Path) -> Command:
     flags = ["-std=c99" if file.suffix in {".c", ".h"} else "-std=c++20", "-Wno-pragma-once-outside-header"]
     flags += [f"-I{ROOT / folder}" for folder in ("include", "detail", "examples", "test")]
     system_folders = [toolkit / "include", toolkit / "include" / "cccl", fetch.PREFIX / "include"]
+    system_folders.append(Path(sysconfig.get_path("include")))
     flags += [f"-isystem{folder}" for folder in system_folders]
     if file.suffix in {".cu", ".cuh"}:
         flags += ["-xcuda", "--cuda-host-only", f"--cuda-path={toolkit}", "--cuda-gpu-arch=sm_90"]

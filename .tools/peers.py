@@ -7,17 +7,20 @@ from build import Build, tools_path
 from process import ROOT, find_nvcc, run
 
 SCRIPTS = ROOT / "test" / "peers"
+PACKAGE = ROOT / "examples" / "pytorch"
 DOCS = ROOT / "docs"
 
 
 def measure(build: Build, *, sweep: bool) -> None:
     build.executable("c-library")
     fetch.python_packages("pytorch")
+    extension = ["setup.py", "--quiet", "build_ext", "--inplace"]
+    run(["env", "-C", PACKAGE, fetch.BIN / "python", *extension], "could not build the PyTorch extension")
     if not sweep:
         fetch.python_packages("flashinfer")
     environment = os.environ | {
         "LOGITKIT_C_LIBRARY": str(build.directory / "detail" / "c" / "liblogitkit-c.so"),
-        "PYTHONPATH": os.pathsep.join([str(ROOT / "examples" / "pytorch"), str(ROOT / "test" / "pytorch")]),
+        "PYTHONPATH": os.pathsep.join([str(PACKAGE), str(ROOT / "test" / "pytorch")]),
         # FlashInfer compiles its kernels with ninja and nvcc when it first needs them.
         "PATH": tools_path(find_nvcc()),
     }

@@ -1,4 +1,4 @@
-"""Puts the C library in the package: the one that LOGITKIT_C_LIBRARY names, or else a new build of it."""
+"""Builds the extension, and packages the C library: the one that LOGITKIT_C_LIBRARY names, or a new build."""
 
 import os
 import shlex
@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from setuptools import Distribution, setup
+from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -43,9 +43,18 @@ class BuildWithLibrary(build_py):
             shutil.copy(library, home / "logitkit_torch" / LIBRARY)
 
 
-class ForThisPlatform(Distribution):
-    def has_ext_modules(self) -> bool:
-        return True
+NATIVE = Extension(
+    "logitkit_torch._native",
+    sources=["native/module.cpp"],
+    depends=[*map(str, Path("native").glob("*.hpp")), str(ROOT / "include" / "logitkit" / "logitkit.h")],
+    include_dirs=[str(ROOT / "include")],
+    libraries=["dl"],
+    extra_compile_args=["-std=c++20", "-O2", "-g0", "-fvisibility=hidden", "-Wall", "-Wextra"],
+    py_limited_api=True,
+)
 
-
-setup(cmdclass={"build_py": BuildWithLibrary}, distclass=ForThisPlatform)
+setup(
+    cmdclass={"build_py": BuildWithLibrary},
+    ext_modules=[NATIVE],
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+)

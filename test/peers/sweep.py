@@ -1,18 +1,19 @@
 """Usage: sweep.py FOLDER. Times the PyTorch module's overhead, for common calls and over odd shapes."""
 
-import functools
+import ctypes
 import itertools
 import platform
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import logitkit_torch as lk
 import results
 import torch
-from logitkit_torch import _cuda
+from logitkit_torch import _library
 from timing import CALLS_PER_GRAPH, in_graph, on_device, on_host
 from torch import Tensor
 
@@ -65,17 +66,14 @@ def serving_step(logits: Tensor) -> Call:
     return lambda: lk.sample(logits, random, sequences=sequences, stats=["raw_logprob"], **params)
 
 
-def time_in_c(call: Call, calls: int, rounds: int) -> float:
-    """The part of a call that any binding would pay: the C function, with its launches."""
-    with mock.patch.object(_cuda, "on_current_stream", wraps=_cuda.on_current_stream) as spy:
-        outputs = call()
-    function, _, arguments = spy.call_args.args
-    microseconds = on_host(
-        functools.partial(function, *arguments, torch.cuda.current_stream().cuda_stream), calls, rounds
-    )
-    torch.cuda.synchronize()
-    del outputs
-    return microseconds
+def library_without_launches() -> ctypes.CDLL:
+    """It links the real library, for the functions that it does not replace."""
+    here = Path(__file__).resolve().parent
+    with tempfile.TemporaryDirectory() as folder:
+        built = Path(folder, "no_launch.so")
+        compiler = ["cc", "-shared", "-fPIC", f"-I{here.parents[1] / 'include'}", "-Wl,--no-as-needed"]
+        subprocess.run([*compiler, here / "no_launch.c", _library.library._name, "-o", built], check=True)
+        return _library.load(built)
 
 
 def common_calls() -> Iterator[dict[str, Any]]:
@@ -84,12 +82,13 @@ def common_calls() -> Iterator[dict[str, Any]]:
     calls = calls_on(logits) | {
         "sample, with 6 tensor parameters, sequences and a log-prob": serving_step(logits)
     }
+    stand_in = library_without_launches()
     for name, call in calls.items():
-        yield {
-            "call": names.get(name, name),
-            "host_us": on_host(call, 100, 25),
-            "in_c_us": time_in_c(call, 100, 25),
-        }
+        whole = on_host(call, 100, 25)
+        _library.connect(stand_in)
+        without_c = on_host(call, 100, 25)
+        _library.connect(_library.library)
+        yield {"call": names.get(name, name), "host_us": whole, "in_c_us": whole - without_c}
 
 
 def odd_shape(name: str, dtype: torch.dtype, vocab: int, batch: int, padding: int) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Most tests run twice: on the GPU, and on host tensors with the CPU reference behind the C library.
 
-Meson sets LOGITKIT_C_LIBRARY and LOGITKIT_C_ON_REFERENCE to those two libraries.
+Meson sets LOGITKIT_C_LIBRARY and LOGITKIT_C_ON_REFERENCE to those two libraries, and builds the extension.
 """
 
 import os
@@ -28,12 +28,13 @@ def gpu():
 
 
 @pytest.fixture
-def reference(monkeypatch):
-    from logitkit_torch import _abi, _cuda
+def reference():
+    from logitkit_torch import _library, _native
 
-    monkeypatch.setattr(_abi, "library", _abi.load(os.environ["LOGITKIT_C_ON_REFERENCE"]))
-    monkeypatch.setattr(_cuda, "on_current_stream", lambda function, _, arguments: function(*arguments, None))
-    return torch.device("cpu")
+    on_host = _library.load(os.environ["LOGITKIT_C_ON_REFERENCE"])
+    _native.connect(on_host._handle, torch.Tensor, torch._C._dynamo.guards._empty_strided_cpu, None, lambda _: 0)
+    yield torch.device("cpu")
+    _library.connect(_library.library)
 
 
 @pytest.fixture(params=["reference", "gpu"])

@@ -3,69 +3,20 @@
 Logits are [requests, vocab], or [requests, rows, vocab] where a request has several rows.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import index
 from typing import Any
 
 import torch
-from torch import Tensor, float32, int32, uint8
+from torch import Tensor, float32
 from torch.compiler import is_compiling
 from typing_extensions import Unpack
 
-from . import _launch
-from ._cuda import empty_on_current_device, is_current
 from ._operator import run
+from ._outputs import DENSE_DTYPES, new_outputs, plan_rows, plan_tokens, plan_top_k, plan_verified
+from ._slow_paths import require_tensor
 from ._state import Sequences
-from ._tensors import DENSE_DTYPES, mask_words, require_tensor
-from ._types import (
-    PURPOSES,
-    STAGES,
-    Filters,
-    Params,
-    Purpose,
-    Rows,
-    Stage,
-    Stat,
-    Tokens,
-    TopK,
-    Verified,
-    code_of,
-)
-
-MAX_TOP_N = 2048
-STAT_DTYPES = {
-    "raw_logprob": float32,
-    "tempered_logprob": float32,
-    "final_logprob": float32,
-    "rank": int32,
-    "entropy": float32,
-    "log_sum_exp": float32,
-    "kept_mask": int32,
-    "kept_size": int32,
-    "kept_cutoff": int32,
-}
-
-Allocator = Callable[[tuple[int, ...], torch.dtype], Tensor]
-
-
-def prepare(logits: Tensor, params: Mapping[str, Any]) -> tuple[Allocator, tuple[int, ...]]:
-    """How to allocate outputs, and the shape of one that has an element for each row."""
-    require_tensor("logits", logits)
-    shape = logits.shape
-    if len(shape) == 2:
-        rows: tuple[int, ...] = (shape[0],)
-    elif len(shape) == 3:
-        rows = (shape[0], shape[1])
-    else:
-        raise ValueError(
-            f"logits must be [requests, vocab] or [requests, rows, vocab], not {list(logits.shape)}"
-        )
-    # The library writes nothing for a row that is left out.
-    if params.get("skip") is not None or params.get("row_count") is not None:
-        return lambda shape, dtype: logits.new_zeros(shape, dtype=dtype), rows
-    if not is_compiling() and is_current(logits.get_device()):
-        return empty_on_current_device, rows
-    return lambda shape, dtype: logits.new_empty(shape, dtype=dtype), rows
+from ._types import PURPOSES, STAGES, Filters, Params, Purpose, Rows, Stage, Stat, Tokens, TopK, Verified, code_of
 
 
 def refuse_gradients(logits: Tensor) -> None:
@@ -81,27 +32,8 @@ def parts_of(sequences: Sequences | None) -> dict[str, Any] | None:
     return sequences._parts
 
 
-def new_stats(
-    new: Allocator, rows: tuple[int, ...], vocab: int, stats: Sequence[Stat], top_n: int
-) -> dict[str, Tensor]:
-    outputs: dict[str, Tensor] = {}
-    for name in stats:
-        if name not in STAT_DTYPES:
-            raise ValueError(f"stats must be a list of some of {list(STAT_DTYPES)}, not {stats!r}")
-        shape = (
-            (*rows, mask_words(vocab))
-            if name == "kept_mask"
-            else (*rows, 2)
-            if name == "kept_cutoff"
-            else rows
-        )
-        outputs[name] = new(shape, STAT_DTYPES[name])
-    if top_n:
-        if not 0 < top_n <= MAX_TOP_N:
-            raise ValueError(f"top_n must be from 0 to {MAX_TOP_N}, not {top_n}")
-        outputs["top_ids"] = new((*rows, index(top_n)), int32)
-        outputs["top_logprobs"] = new((*rows, index(top_n)), float32)
-    return outputs
+def hashable(stats: Sequence[Stat]) -> Sequence[str]:
+    return stats if isinstance(stats, str) else tuple(stats)
 
 
 def sample(
@@ -121,13 +53,11 @@ def sample(
     `random` comes from `random_states`, and may be left out only at `temperature=0`. `of` is the stage that
     the rank, entropy, log-sum-exp and top n describe.
     """
-    new, rows = prepare(logits, params)
-    outputs = new_stats(new, rows, logits.shape[-1], stats, top_n) if stats or top_n else {}
-    outputs["tokens"] = new(rows, int32)
-    outputs["status"] = new(rows, uint8)
+    options = (True, hashable(stats) if stats else (), top_n and index(top_n))
+    outputs = new_outputs(plan_tokens, logits, params, options)
     read = (logits, params, code_of("of", of, STAGES), advance, code_of("purpose", purpose, PURPOSES))
-    run(_launch.sample, read, (random, parts_of(sequences), outputs))
-    return Tokens(**outputs)
+    run("sample", read, (random, parts_of(sequences), outputs))
+    return outputs
 
 
 def score(
@@ -143,41 +73,36 @@ def score(
     **params: Unpack[Params],
 ) -> Tokens:
     """What `sample` would report for these int32 tokens. A kept set stands in for the filters."""
-    new, rows = prepare(logits, params)
+    outputs = new_outputs(plan_tokens, logits, params, (False, hashable(stats), top_n and index(top_n)))
     refuse_gradients(logits)
-    outputs = new_stats(new, rows, logits.shape[-1], stats, top_n)
-    outputs["status"] = new(rows, uint8)
-    targets = {"tokens": tokens, "kept_mask": kept_mask, "kept_cutoff": kept_cutoff}
-    run(_launch.score, (logits, params, code_of("of", of, STAGES), targets, parts_of(sequences)), (outputs,))
-    return Tokens(tokens, **outputs)
+    read = (logits, params, code_of("of", of, STAGES), tokens, kept_mask, kept_cutoff, parts_of(sequences))
+    run("score", read, (outputs,))
+    return Tokens(tokens, *outputs[1:])
 
 
 def whole_rows(
+    call: str,
     logits: Tensor,
     params: Mapping[str, Any],
     sequences: Sequences | None,
     out: Tensor | None,
     dtype: torch.dtype | None,
     entropy: bool,
-    *,
-    logarithms: bool = False,
-    processed: bool = False,
 ) -> Rows:
-    new, rows = prepare(logits, params)
+    require_tensor("logits", logits)
     refuse_gradients(logits)
     if out is None:
-        out = new(tuple(logits.shape), dtype or (logits.dtype if logits.dtype in DENSE_DTYPES else float32))
+        dtype = dtype or (logits.dtype if logits.dtype in DENSE_DTYPES else float32)
     else:
         require_tensor("out", out)
         if dtype not in (None, out.dtype):
             raise TypeError(f"dtype is {dtype}, but out has {out.dtype}")
+        dtype = out.dtype
         if not is_compiling():
             torch.autograd.graph.increment_version(out)
-    outputs = {"status": new(rows, uint8)}
-    if entropy:
-        outputs["entropy"] = new(rows, float32)
-    run(_launch.dense, (logits, params, logarithms, processed, parts_of(sequences)), (out, outputs))
-    return Rows(out, **outputs)
+    outputs = new_outputs(plan_rows, logits, params, (dtype, out is not None, bool(entropy)))
+    run(call, (logits, params, parts_of(sequences)), (out, outputs))
+    return outputs if out is None else Rows(out, *outputs[1:])
 
 
 def softmax(
@@ -190,7 +115,7 @@ def softmax(
     **params: Unpack[Params],
 ) -> Rows:
     """What `sample` draws from, in the logits' dtype, or float32 for fp8. `out` may be `logits`."""
-    return whole_rows(logits, params, sequences, out, dtype, entropy)
+    return whole_rows("softmax", logits, params, sequences, out, dtype, entropy)
 
 
 def log_softmax(
@@ -203,7 +128,7 @@ def log_softmax(
     **params: Unpack[Params],
 ) -> Rows:
     """The logarithm of `softmax`."""
-    return whole_rows(logits, params, sequences, out, dtype, entropy, logarithms=True)
+    return whole_rows("log_softmax", logits, params, sequences, out, dtype, entropy)
 
 
 def processed_logits(
@@ -216,22 +141,15 @@ def processed_logits(
     **params: Unpack[Params],
 ) -> Rows:
     """The logits after the processors and the temperature, with -inf for the tokens that are not kept."""
-    return whole_rows(logits, params, sequences, out, dtype, entropy, processed=True)
+    return whole_rows("processed_logits", logits, params, sequences, out, dtype, entropy)
 
 
 def top_k(logits: Tensor, k: int, *, scale: float | Tensor | None = None, bias: Tensor | None = None) -> TopK:
     """The k largest logits of each row as float32, sorted, with equal ones by id. Here each row is a slot."""
-    new, rows = prepare(logits, {})
+    outputs = new_outputs(plan_top_k, logits, {}, (index(k),))
     refuse_gradients(logits)
-    if not 1 <= k <= MAX_TOP_N:
-        raise ValueError(f"k must be from 1 to {MAX_TOP_N}, not {k}")
-    outputs = {
-        "values": new((*rows, index(k)), float32),
-        "ids": new((*rows, index(k)), int32),
-        "status": new(rows, uint8),
-    }
-    run(_launch.top_k, (logits, scale, bias), (outputs,))
-    return TopK(**outputs)
+    run("top_k", (logits, scale, bias), (outputs,))
+    return outputs
 
 
 def verify(
@@ -251,20 +169,11 @@ def verify(
     Give what the drafts were drawn from, [requests, k, vocab]: float32 probabilities, or logits with the
     `drafter`'s filters. With neither, the tokens are those of plain decoding. -1 pads drafts and tokens.
     """
-    new, rows = prepare(logits, params)
-    if len(rows) != 2 or rows[1] < 1:
-        raise ValueError(f"logits must be [requests, drafts + 1, vocab], not {list(logits.shape)}")
     if drafter and draft_logits is None:
         raise TypeError("drafter needs draft_logits")
     parts = parts_of(sequences)
-    outputs = {
-        "tokens": new(rows, int32),
-        "emitted": new(rows[:1], int32),
-        "accepted": new(rows[:1], int32),
-        "status": new(rows[:1], uint8),
-    }
-    if logprobs or (parts is not None and parts["logprobs"] is not None):
-        outputs["logprobs"] = new(rows, float32)
-    chains = {"tokens": drafts, "probabilities": draft_probabilities, "logits": draft_logits}
-    run(_launch.verify, (logits, params, chains, drafter), (random, parts, outputs))
-    return Verified(**outputs)
+    has_logprobs = bool(logprobs) or (parts is not None and parts["logprobs"] is not None)
+    outputs = new_outputs(plan_verified, logits, params, (has_logprobs,))
+    read = (logits, params, drafts, draft_probabilities, draft_logits, dict(drafter) if drafter else None)
+    run("verify", read, (random, parts, outputs))
+    return outputs

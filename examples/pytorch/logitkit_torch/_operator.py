@@ -5,14 +5,13 @@ graph and passed in as written, like the random states and the sequences. So the
 the compiler can neither merge, reorder nor drop launches that change state.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
-from . import _launch
+from . import _native
 
 Number = int | float | bool
 
@@ -30,13 +29,15 @@ def launch(call: str, layout: str, read: list[Tensor], written: list[Tensor], nu
         if word.startswith("{"):
             pairs = (item.split("=") for item in word[1:].split(",") if item)
             return {name: decode(source) for name, source in pairs}
+        if word.startswith("("):
+            return tuple(map(decode, word[1:].split(",")))
         return None if word == "none" else next(sources[word])
 
-    getattr(_launch, call)(*map(decode, layout.split()))
+    getattr(_native, call)(*map(decode, layout.split()))
 
 
-def record(call: Callable[..., None], read: tuple[Any, ...], written: tuple[Any, ...]) -> None:
-    """Each argument is a tensor, a number, None, or a dict of those. The layout says where each went."""
+def record(call: str, read: tuple[Any, ...], written: tuple[Any, ...]) -> None:
+    """Each argument is a tensor, a number, None, or a dict or tuple of those. The layout says where each went."""
     tensors: dict[str, list[Tensor]] = {"read": [], "written": []}
     numbers: list[Number] = []
 
@@ -45,6 +46,8 @@ def record(call: Callable[..., None], read: tuple[Any, ...], written: tuple[Any,
             return "none"
         if isinstance(value, dict):
             return "{" + ",".join([name + "=" + encode(item, use) for name, item in value.items()])
+        if isinstance(value, tuple):
+            return "(" + ",".join([encode(item, use) for item in value])
         if isinstance(value, Tensor):
             tensors[use].append(value.detach() if value.requires_grad else value)
             return use
@@ -52,11 +55,11 @@ def record(call: Callable[..., None], read: tuple[Any, ...], written: tuple[Any,
         return "number"
 
     words = [encode(value, "read") for value in read] + [encode(value, "written") for value in written]
-    launch(call.__name__, " ".join(words), tensors["read"], tensors["written"], numbers)
+    launch(call, " ".join(words), tensors["read"], tensors["written"], numbers)
 
 
-def run(call: Callable[..., None], read: tuple[Any, ...], written: tuple[Any, ...]) -> None:
+def run(call: str, read: tuple[Any, ...], written: tuple[Any, ...]) -> None:
     if is_compiling():
         record(call, read, written)
     else:
-        call(*read, *written)
+        getattr(_native, call)(*read, *written)

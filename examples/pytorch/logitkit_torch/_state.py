@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 from typing_extensions import Unpack
 
-from . import _abi, _launch
+from ._library import library
 from ._operator import run
-from ._tensors import require_tensor
+from ._slow_paths import require_tensor
 from ._types import STAGES, Stage, Starts, code_of
 
 Device = torch.device | str | int
 
+STATE_WORDS = 3
 # Where logitkit_sequence_state has its members.
 STATE_BYTES = 32
 LENGTH_AT, PROMPT_LENGTH_AT, FINISH_AT, LOGPROB_SUM_AT = 0, 4, 20, 24
@@ -43,7 +44,7 @@ def seed_states(
             raise ValueError(f"a seed must be an integer of 64 bits, not {seeds!r}")
         seeds = seeds if seeds < 2**63 else seeds - 2**64
     status = new_status(states, states, "states") if slots is None else new_status(states, slots, "slots")
-    run(_launch.seed, (seeds, first_stream, position, slots), (states, status))
+    run("seed", (seeds, first_stream, position, slots), (states, status))
     return status
 
 
@@ -52,7 +53,7 @@ def random_states(count: int, seed: int | Tensor | None = None, *, device: Devic
 
     Without a seed, each state takes one from PyTorch's generator, so new states never repeat old ones.
     """
-    states = torch.zeros((count, _launch.STATE_WORDS), dtype=torch.int64, device=device)
+    states = torch.zeros((count, STATE_WORDS), dtype=torch.int64, device=device)
     if seed is None:
         seed = torch.randint(2**63 - 1, (count,), device=device)
     seed_states(states, seed)
@@ -74,7 +75,7 @@ class Sequences:
         logprobs_of: Stage | None = "raw",
         device: Device = "cuda",
     ) -> None:
-        count_words = _abi.library.logitkit_count_words(vocab, max_length)
+        count_words = library.logitkit_count_words(vocab, max_length)
         if slots < 1 or count_words == 0 or max_length >= 2**31:
             raise ValueError(
                 "Sequences needs slots >= 1, vocab from 1 to 2^22, and max_length from 1 to 2^24"
@@ -105,7 +106,7 @@ class Sequences:
         status = new_status(self.tokens, tokens, "tokens")
         if tokens.ndim != 2:
             raise ValueError(f"tokens must have the shape [count, width], not {list(tokens.shape)}")
-        run(_launch.load, (tokens, lengths, logprobs, starts, slots), (self._parts, status))
+        run("load", (tokens, lengths, logprobs, starts, slots), (self._parts, status))
         return status
 
     def _member(self, offset: int, dtype: torch.dtype) -> Tensor:
