@@ -49,7 +49,7 @@ NATIVE = Extension(
     depends=[*map(str, Path("native").glob("*.hpp")), str(ROOT / "include" / "logitkit" / "logitkit.h")],
     include_dirs=[str(ROOT / "include")],
     libraries=["dl"],
-    extra_compile_args=["-std=c++20", "-O2", "-g0", "-fvisibility=hidden", "-Wall", "-Wextra"],
+    extra_compile_args=["-std=c++20", "-O3", "-g0", "-fno-plt", "-fvisibility=hidden", "-Wall", "-Wextra"],
     py_limited_api=True,
 )
 

@@ -32,7 +32,9 @@ def reference():
     from logitkit_torch import _library, _native
 
     on_host = _library.load(os.environ["LOGITKIT_C_ON_REFERENCE"])
-    _native.connect(on_host._handle, torch.Tensor, torch._C._dynamo.guards._empty_strided_cpu, None, lambda _: 0)
+    _native.connect(
+        on_host._handle, torch.Tensor, torch._C._dynamo.guards._empty_strided_cpu, None, lambda _: 0
+    )
     yield torch.device("cpu")
     _library.connect(_library.library)
 

@@ -16,7 +16,10 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def test_states_and_codes_are_the_headers():
-    facts = {"sizeof(logitkit_sequence_state)": _state.STATE_BYTES, "sizeof(logitkit_random_state)": 8 * _state.STATE_WORDS}
+    facts = {
+        "sizeof(logitkit_sequence_state)": _state.STATE_BYTES,
+        "sizeof(logitkit_random_state)": 8 * _state.STATE_WORDS,
+    }
     for member in ("length", "prompt_length", "finish", "logprob_sum"):
         facts[f"offsetof(logitkit_sequence_state, {member})"] = getattr(_state, f"{member.upper()}_AT")
     facts |= {f"LOGITKIT_ROW_{status.name}": status.value for status in lk.Status}
@@ -79,7 +82,9 @@ def test_pip_installs_it_with_a_library_that_is_already_built(tmp_path):
     ]
     subprocess.run([sys.executable, "-m", "pip", *install, source], check=True)
     environment = {name: value for name, value in os.environ.items() if name != "LOGITKIT_C_LIBRARY"}
-    script = "from logitkit_torch._library import library as c; print(c._name, c.logitkit_workspace_bytes(1, 32))"
+    script = (
+        "from logitkit_torch._library import library as c; print(c._name, c.logitkit_workspace_bytes(1, 32))"
+    )
     printed = subprocess.check_output(
         [sys.executable, "-c", script], cwd=tmp_path / "site", env=environment, text=True
     )

@@ -12,14 +12,28 @@ from torch import Tensor, float32
 from torch.compiler import is_compiling
 from typing_extensions import Unpack
 
-from ._operator import run
-from ._outputs import DENSE_DTYPES, new_outputs, plan_rows, plan_tokens, plan_top_k, plan_verified
+from ._operator import run_planned
+from ._outputs import DENSE_DTYPES, plan_rows, plan_tokens, plan_top_k, plan_verified
 from ._slow_paths import require_tensor
 from ._state import Sequences
-from ._types import PURPOSES, STAGES, Filters, Params, Purpose, Rows, Stage, Stat, Tokens, TopK, Verified, code_of
+from ._types import (
+    PURPOSES,
+    STAGES,
+    Filters,
+    Params,
+    Purpose,
+    Rows,
+    Stage,
+    Stat,
+    Tokens,
+    TopK,
+    Verified,
+    code_of,
+)
 
 
 def refuse_gradients(logits: Tensor) -> None:
+    require_tensor("logits", logits)
     if logits.requires_grad and torch.is_grad_enabled():
         raise ValueError("logitkit has no backward pass: detach the logits, or call it under torch.no_grad()")
 
@@ -54,10 +68,8 @@ def sample(
     the rank, entropy, log-sum-exp and top n describe.
     """
     options = (True, hashable(stats) if stats else (), top_n and index(top_n))
-    outputs = new_outputs(plan_tokens, logits, params, options)
-    read = (logits, params, code_of("of", of, STAGES), advance, code_of("purpose", purpose, PURPOSES))
-    run("sample", read, (random, parts_of(sequences), outputs))
-    return outputs
+    read = (code_of("of", of, STAGES), advance, code_of("purpose", purpose, PURPOSES))
+    return run_planned("sample", plan_tokens, options, logits, params, read, (random, parts_of(sequences)))
 
 
 def score(
@@ -73,10 +85,10 @@ def score(
     **params: Unpack[Params],
 ) -> Tokens:
     """What `sample` would report for these int32 tokens. A kept set stands in for the filters."""
-    outputs = new_outputs(plan_tokens, logits, params, (False, hashable(stats), top_n and index(top_n)))
     refuse_gradients(logits)
-    read = (logits, params, code_of("of", of, STAGES), tokens, kept_mask, kept_cutoff, parts_of(sequences))
-    run("score", read, (outputs,))
+    options = (False, hashable(stats), top_n and index(top_n))
+    read = (code_of("of", of, STAGES), tokens, kept_mask, kept_cutoff, parts_of(sequences))
+    outputs = run_planned("score", plan_tokens, options, logits, params, read, ())
     return Tokens(tokens, *outputs[1:])
 
 
@@ -89,7 +101,6 @@ def whole_rows(
     dtype: torch.dtype | None,
     entropy: bool,
 ) -> Rows:
-    require_tensor("logits", logits)
     refuse_gradients(logits)
     if out is None:
         dtype = dtype or (logits.dtype if logits.dtype in DENSE_DTYPES else float32)
@@ -100,8 +111,8 @@ def whole_rows(
         dtype = out.dtype
         if not is_compiling():
             torch.autograd.graph.increment_version(out)
-    outputs = new_outputs(plan_rows, logits, params, (dtype, out is not None, bool(entropy)))
-    run(call, (logits, params, parts_of(sequences)), (out, outputs))
+    options = (dtype, out is not None, bool(entropy))
+    outputs = run_planned(call, plan_rows, options, logits, params, (parts_of(sequences),), (out,))
     return outputs if out is None else Rows(out, *outputs[1:])
 
 
@@ -146,10 +157,8 @@ def processed_logits(
 
 def top_k(logits: Tensor, k: int, *, scale: float | Tensor | None = None, bias: Tensor | None = None) -> TopK:
     """The k largest logits of each row as float32, sorted, with equal ones by id. Here each row is a slot."""
-    outputs = new_outputs(plan_top_k, logits, {}, (index(k),))
     refuse_gradients(logits)
-    run("top_k", (logits, scale, bias), (outputs,))
-    return outputs
+    return run_planned("top_k", plan_top_k, (index(k),), logits, {"scale": scale, "bias": bias}, (), ())
 
 
 def verify(
@@ -173,7 +182,5 @@ def verify(
         raise TypeError("drafter needs draft_logits")
     parts = parts_of(sequences)
     has_logprobs = bool(logprobs) or (parts is not None and parts["logprobs"] is not None)
-    outputs = new_outputs(plan_verified, logits, params, (has_logprobs,))
-    read = (logits, params, drafts, draft_probabilities, draft_logits, dict(drafter) if drafter else None)
-    run("verify", read, (random, parts, outputs))
-    return outputs
+    read = (drafts, draft_probabilities, draft_logits, dict(drafter) if drafter else None)
+    return run_planned("verify", plan_verified, (has_logprobs,), logits, params, read, (random, parts))

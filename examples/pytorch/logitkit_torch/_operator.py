@@ -5,6 +5,7 @@ graph and passed in as written, like the random states and the sequences. So the
 the compiler can neither merge, reorder nor drop launches that change state.
 """
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from . import _native
+from ._outputs import Plan, Result, cached, new_outputs
+from ._slow_paths import require_tensor
 
 Number = int | float | bool
 
@@ -63,3 +66,28 @@ def run(call: str, read: tuple[Any, ...], written: tuple[Any, ...]) -> None:
         record(call, read, written)
     else:
         getattr(_native, call)(*read, *written)
+
+
+def run_planned(
+    call: str,
+    plan: Callable[..., Plan[Result]],
+    options: tuple[Any, ...],
+    logits: Tensor,
+    params: Mapping[str, Any],
+    read: tuple[Any, ...],
+    written: tuple[Any, ...],
+) -> Result:
+    """Allocates the outputs that `plan` gives for the logits and the options, and runs the call on them."""
+    require_tensor("logits", logits)
+    # The library writes nothing for a row that is left out.
+    zeroed = params.get("skip") is not None or params.get("row_count") is not None
+    if is_compiling():
+        planned = plan(logits.shape, *options)
+    else:
+        planned = cached(plan, logits.shape, options)
+        if not zeroed and (outputs := _native.allocate(logits, planned)):
+            getattr(_native, call)(logits, params, *read, *written, outputs)
+            return outputs
+    outputs = new_outputs(logits.new_zeros if zeroed else logits.new_empty, planned)
+    run(call, (logits, params, *read), (*written, outputs))
+    return outputs

@@ -6,10 +6,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Size, Tensor, float32, int32, uint8
-from torch.compiler import is_compiling
 
-from . import _native
-from ._slow_paths import require_tensor
 from ._types import Rows, Tokens, TopK, Verified
 
 MAX_TOP_N = 2048
@@ -85,7 +82,9 @@ def plan_top_k(shape: Size, k: int) -> Plan[TopK]:
     if not 1 <= k <= MAX_TOP_N:
         raise ValueError(f"k must be from 1 to {MAX_TOP_N}, not {k}")
     top = (*rows, k)
-    return plan_of(TopK, {"values": packed(top, float32), "ids": packed(top, int32), "status": packed(rows, uint8)})
+    return plan_of(
+        TopK, {"values": packed(top, float32), "ids": packed(top, int32), "status": packed(rows, uint8)}
+    )
 
 
 def plan_verified(shape: Size, logprobs: bool) -> Plan[Verified]:
@@ -108,18 +107,7 @@ def cached(plan: Callable[..., Any], shape: Size, options: tuple[Any, ...]) -> A
     return plan(shape, *options)
 
 
-def new_outputs(
-    plan: Callable[..., Plan[Result]], logits: Tensor, params: Mapping[str, Any], options: tuple[Any, ...]
-) -> Result:
-    require_tensor("logits", logits)
-    # The library writes nothing for a row that is left out.
-    zeroed = params.get("skip") is not None or params.get("row_count") is not None
-    if is_compiling():
-        result, layouts = plan(logits.shape, *options)
-    else:
-        result, layouts = cached(plan, logits.shape, options)
-        if not zeroed and (outputs := _native.allocate(logits, result, layouts)):
-            return outputs
-    new = logits.new_zeros if zeroed else logits.new_empty
+def new_outputs(new: Callable[..., Tensor], planned: Plan[Result]) -> Result:
+    result, layouts = planned
     fields: list[Any] = [None if layout is None else new(layout[0], dtype=layout[2]) for layout in layouts]
     return result(*fields)

@@ -20,7 +20,8 @@ inline logitkit_outputs token_outputs(PyObject* outputs, PyObject* stage) {
   constexpr Py_ssize_t top_ids_field = 8;
   auto to = sized<logitkit_outputs>();
   point_to(outputs, to.tokens, to.status, to.raw_logprob, to.tempered_logprob, to.final_logprob, to.rank,
-           to.entropy, to.log_sum_exp, to.top_ids, to.top_logprobs, to.kept_mask, to.kept_size, to.kept_cutoff);
+           to.entropy, to.log_sum_exp, to.top_ids, to.top_logprobs, to.kept_mask, to.kept_size,
+           to.kept_cutoff);
   to.of = static_cast<std::uint8_t>(integer_of(stage));
   to.top_n = width_of(item(outputs, top_ids_field));
   return to;
@@ -64,13 +65,15 @@ void whole_rows(PyObject* logits, PyObject* params, PyObject* sequences, PyObjec
   call.launch<Function>(to);
 }
 
-inline void top_k(PyObject* logits, PyObject* scale, PyObject* bias, PyObject* outputs) {
+inline void top_k(PyObject* logits, PyObject* dict, PyObject* outputs) {
+  const keywords arguments(dict);
   const logit_rows rows(logits);
   const slot_binder binder{rows.described.rows, rows.device};
   auto params = sized<logitkit_top_k_params>();
   params.k = width_of(item(outputs, 0));
-  binder.bind("scale", scale, params.scale);
-  if (bias != Py_None) binder.bind_bias(bias, rows.described.vocab, params);
+  binder.bind("scale", arguments["scale"], params.scale);
+  if (PyObject* bias = arguments["bias"]; bias != Py_None)
+    binder.bind_bias(bias, rows.described.vocab, params);
   auto to = sized<logitkit_top_k_outputs>();
   point_to(outputs, to.values, to.ids, to.status);
   enqueue<logitkit_top_k>(rows.device, &rows.described, &params, &to);

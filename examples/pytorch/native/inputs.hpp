@@ -92,7 +92,8 @@ class inputs {
 
   void add_workspace() {
     if (workspace_) return;
-    params.workspace_bytes = connected<logitkit_workspace_bytes>(logits.described.rows, logits.described.vocab);
+    params.workspace_bytes =
+        connected<logitkit_workspace_bytes>(logits.described.rows, logits.described.vocab);
     workspace_ = slow_path("new_bytes", "On", logits.source, static_cast<Py_ssize_t>(params.workspace_bytes));
     params.workspace = own_address(workspace_.get());
   }
@@ -116,7 +117,8 @@ class inputs {
     if (slot_count != Py_None) return integer_of(own(PyNumber_Long(slot_count)).get());
     if (params.sequences != nullptr) return sequences_.slots;
     if (states != Py_None) return tensor("random", states).length();
-    fail(PyExc_TypeError, "slots needs slot_count, sequences or random states, to tell how many slots there are");
+    fail(PyExc_TypeError,
+         "slots needs slot_count, sequences or random states, to tell how many slots there are");
   }
 
   void bind_other(const keyword& argument, const keywords& arguments) {

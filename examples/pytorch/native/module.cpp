@@ -7,25 +7,28 @@
 namespace logitkit_torch {
 namespace {
 
-// A named tuple with a new tensor for each layout that is not None. None if `beside` is on another device.
-object allocate(PyObject* beside, PyObject* result_type, PyObject* layouts) {
+// The outputs of a plan of _outputs.py, or None if `beside` is not on the current device.
+object allocate(PyObject* beside, PyObject* plan) {
   if (!is_current(tensor("logits", beside).device)) return object(Py_NewRef(Py_None));
+  PyObject* layouts = item(plan, 1);
   const Py_ssize_t count = PyTuple_Size(layouts);
   const object fields = own(PyTuple_New(count));
   for (Py_ssize_t field = 0; field < count; ++field) {
     PyObject* layout = item(layouts, field);
-    PyObject* output = layout == Py_None ? Py_NewRef(Py_None) : PyObject_CallObject(runtime.empty_strided, layout);
+    PyObject* output =
+        layout == Py_None ? Py_NewRef(Py_None) : PyObject_CallObject(runtime.empty_strided, layout);
     PyTuple_SetItem(fields.get(), field, checked(output));
   }
   // A named tuple's own constructor is written in Python.
   static const auto new_tuple = reinterpret_cast<newfunc>(PyType_GetSlot(&PyTuple_Type, Py_tp_new));
   const object arguments = own(PyTuple_Pack(1, fields.get()));
-  return own(new_tuple(reinterpret_cast<PyTypeObject*>(result_type), arguments.get(), nullptr));
+  return own(new_tuple(reinterpret_cast<PyTypeObject*>(item(plan, 0)), arguments.get(), nullptr));
 }
 
 template <class Result, class... Objects>
 PyObject* invoke(Result (*function)(Objects...), std::span<PyObject* const> arguments) {
-  if (arguments.size() != sizeof...(Objects)) fail(PyExc_TypeError, "expected %zu arguments", sizeof...(Objects));
+  if (arguments.size() != sizeof...(Objects))
+    fail(PyExc_TypeError, "expected %zu arguments", sizeof...(Objects));
   return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
     if constexpr (std::is_void_v<Result>) {
       function(arguments[Index]...);

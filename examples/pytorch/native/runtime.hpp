@@ -77,7 +77,8 @@ void enqueue(int device, Arguments... arguments) {
   PyEval_RestoreThread(thread);
   if (entered) own(PyObject_CallMethod(entered.get(), "close", nullptr));
   if (result.code == LOGITKIT_OK) return;
-  fail(result.code == LOGITKIT_INVALID_ARGUMENT ? PyExc_ValueError : PyExc_RuntimeError, "%s", result.message);
+  fail(result.code == LOGITKIT_INVALID_ARGUMENT ? PyExc_ValueError : PyExc_RuntimeError, "%s",
+       result.message);
 }
 
 }  // namespace logitkit_torch
