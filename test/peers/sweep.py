@@ -71,8 +71,8 @@ def library_without_launches() -> ctypes.CDLL:
     here = Path(__file__).resolve().parent
     with tempfile.TemporaryDirectory() as folder:
         built = Path(folder, "no_launch.so")
-        compiler = ["cc", "-shared", "-fPIC", f"-I{here.parents[1] / 'include'}", "-Wl,--no-as-needed"]
-        subprocess.run([*compiler, here / "no_launch.c", _library.library._name, "-o", built], check=True)
+        compiler = ["c++", "-shared", "-fPIC", f"-I{here.parents[1] / 'include'}", "-Wl,--no-as-needed"]
+        subprocess.run([*compiler, here / "no_launch.cpp", _library.library._name, "-o", built], check=True)
         return _library.load(built)
 
 

@@ -40,7 +40,7 @@ def launch(call: str, layout: str, read: list[Tensor], written: list[Tensor], nu
 
 
 def record(call: str, read: tuple[Any, ...], written: tuple[Any, ...]) -> None:
-    """Each argument is a tensor, a number, None, or a dict or tuple of those. The layout says where each went."""
+    """An argument is a tensor, a number, None, or a dict or tuple of them. The layout says where it went."""
     tensors: dict[str, list[Tensor]] = {"read": [], "written": []}
     numbers: list[Number] = []
 
@@ -85,7 +85,8 @@ def run_planned(
         planned = plan(logits.shape, *options)
     else:
         planned = cached(plan, logits.shape, options)
-        if not zeroed and (outputs := _native.allocate(logits, planned)):
+        outputs: Result | None = None if zeroed else _native.allocate(logits, planned)
+        if outputs is not None:
             getattr(_native, call)(logits, params, *read, *written, outputs)
             return outputs
     outputs = new_outputs(logits.new_zeros if zeroed else logits.new_empty, planned)
