@@ -109,10 +109,6 @@ TEST_CASE("Draws from ragged rows are clean", "[sanitize][gpu]") {
                        {probe::first_dropped, {{2}}}});
 }
 
-TEST_CASE("Draws from a few dozen long rows, which get narrow blocks, are clean", "[sanitize][gpu]") {
-  check_draws({.vocab = 33'001}, {{probe::last_kept, {{1}}}});
-}
-
 TEST_CASE("Draws from biased rows are clean", "[sanitize][gpu]") {
   check_draws(aligned_biased, {{probe::philox, {{3, no_summaries}}},
                                {probe::last_kept, {{1}}},

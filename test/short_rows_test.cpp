@@ -24,6 +24,7 @@ std::vector<query> each_short_call() {
     queries.push_back(for_a_warp(entry::sample, of));
     queries.push_back(for_a_warp(entry::score, of));
   }
+  queries.push_back({.which = entry::sample});
   queries.push_back(for_a_warp(entry::softmax, stage::final));
   queries.push_back(for_a_warp(entry::softmax, stage::final, {.type = dense_type::bf16, .padding = 3}));
   queries.push_back(for_a_warp(entry::log_softmax, stage::final, {.offset = 1}));
@@ -36,7 +37,7 @@ std::vector<query> each_short_call() {
   return queries;
 }
 
-// Rows of over 256 tokens get a warp only in a batch of over 512.
+// In a batch of over 512, rows of up to 1024 tokens get a warp too, and longer ones a narrow block.
 trial short_trial(const sampler& subject, std::uint64_t seed, const route_setting& setting) {
   trial made = trial_of_routes(subject, seed, setting);
   for (row_params& params : made.params)
@@ -61,7 +62,8 @@ TEST_ON_BOTH("Short rows are right with a warp for each", "[paths][short]") {
                                                           {257, 0, 0},
                                                           {512, 0, 0},
                                                           {1000, 1, 1},
-                                                          {1024, 0, 0}});
+                                                          {1024, 0, 0},
+                                                          {1025, 0, 0}});
   const std::array samplers{sampler_for<float>(where), sampler_for<__half>(where),
                             sampler_for<__nv_bfloat16>(where), sampler_for<__nv_fp8_e4m3>(where),
                             sampler_for<__nv_fp8_e5m2>(where)};

@@ -12,14 +12,14 @@ namespace logitkit::detail {
 template <class Policy, class T>
 concept tuned_policy = library_type<T> && std::is_same_v<Policy, default_policy<T>>;
 
-/// Twice as many of these blocks run at once. That pays where it doubles the teams of a few dozen rows, and
-/// for many short rows, which spend most of their time after the first pass.
+/// Twice as many of these blocks run at once. That pays for many short rows, which spend most of their time
+/// after the first pass.
 template <class Policy>
 struct narrow_policy : Policy {
   static constexpr int block_threads = 128;
 
   static constexpr bool suits(std::int64_t rows, std::int64_t row_bytes) {
-    return row_bytes <= 64 << 10 ? rows > 512 : rows > 16 && rows <= 32;
+    return row_bytes <= 64 << 10 && rows > 512;
   }
 };
 

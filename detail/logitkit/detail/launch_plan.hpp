@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 
 namespace logitkit::detail {
 
@@ -71,8 +72,14 @@ constexpr int preferred_team(const workload& work, const kernel_limits& limits) 
                    work.reads_twice ? ceil_div(row_bytes, max_cached_bytes) : 1});
 }
 
-constexpr launch_plan plan_launch(const workload& work, const kernel_limits& limits,
-                                  const launch_options& options) {
+/// Room for a few hundred biases often goes unused, and is not worth a larger team.
+constexpr bool is_worth_an_index(workload work, const kernel_limits& limits) {
+  const int team = preferred_team(work, limits);
+  return std::exchange(work.indexed_biases, 0) > 512 || team == preferred_team(work, limits);
+}
+
+constexpr launch_plan plan_launch(workload work, const kernel_limits& limits, const launch_options& options) {
+  if (work.indexed_biases > 0 && !is_worth_an_index(work, limits)) work.indexed_biases = 0;
   launch_plan plan;
   plan.team = std::min(options.blocks_per_row > 0 ? options.blocks_per_row : preferred_team(work, limits),
                        limits.max_team);

@@ -71,7 +71,7 @@ class row_context {
   /// Starts the loads that `do_chores` needs first.
   [[nodiscard]] LOGITKIT_DEVICE request ask(const row_address& where) const {
     request asked{};
-    if (planned() >= 0) asked = {job->usual.load(job->params, where.slot)};
+    if (planned() >= 0) asked = {row_params::of(job->params, where.slot)};
     return asked;
   }
 

@@ -3,7 +3,6 @@
 
 #include <logitkit/beams.hpp>
 #include <logitkit/detail/kernel_kind.hpp>
-#include <logitkit/detail/usual_params.hpp>
 #include <logitkit/params.hpp>
 #include <logitkit/random.hpp>
 #include <logitkit/sample.hpp>
@@ -54,7 +53,6 @@ struct beam_job {
 };
 
 struct row_job {
-  usual_params usual{};
   row_status* status = nullptr;
   random_source random{};
   std::int32_t* drawn = nullptr;
@@ -155,7 +153,6 @@ struct row_job {
   /// This job with what follows from the call's arguments filled in.
   [[nodiscard]] constexpr row_job completed(std::int64_t vocab) const {
     row_job job = *this;
-    job.usual = usual_params::of(params);
     if (params.masks.grammar.stride == 0) job.params.masks.grammar.stride = mask_words(vocab);
     job.counts = count_layout::of(vocab, params.sequences.max_length);
     job.commits = drawn != nullptr && params.sequences.states != nullptr &&

@@ -143,19 +143,21 @@ class proposals {
       return true;
     }
 
+    // For the first so many of the batch.
+    template <int Count>
     LOGITKIT_DEVICE void add_slice(const Part::slice_t& values, const weigher& weights, const units& unit) {
-      float least[batch];
-      float ahead[batch] = {};
+      float least[Count];
+      float ahead[Count] = {};
 #pragma unroll
-      for (int i = 0; i < batch; ++i) least[i] = lowest_kept(ahead_from[i], values.first);
+      for (int i = 0; i < Count; ++i) least[i] = lowest_kept(ahead_from[i], values.first);
 #pragma unroll
       for (const float x : values.values) {
         const float weight = weights.weight(x);
 #pragma unroll
-        for (int i = 0; i < batch; ++i) ahead[i] = fmaf(ieee::one_if_at_least(x, least[i]), weight, ahead[i]);
+        for (int i = 0; i < Count; ++i) ahead[i] = fmaf(ieee::one_if_at_least(x, least[i]), weight, ahead[i]);
       }
 #pragma unroll
-      for (int i = 0; i < batch; ++i) sums[i] += unit.of(ahead[i]);
+      for (int i = 0; i < Count; ++i) sums[i] += unit.of(ahead[i]);
     }
 
     // For a whole warp.
@@ -192,8 +194,10 @@ class proposals {
       return !found.add_summary(part_.first_token(group), maximum, unit.of(heaviest),
                                 unit.of(heaviest * (part_.group_sum(group) - 1.0F)));
     };
-    part_.revisit(needs_reading,
-                  [&](const Part::slice_t& values) { found.add_slice(values, weights, unit); });
+    part_.revisit(needs_reading, [&](const Part::slice_t& values) {
+      if (pending == 1U << static_cast<u32>(first)) return found.template add_slice<1>(values, weights, unit);
+      found.template add_slice<batch>(values, weights, unit);
+    });
     found.add_to(part_.memory().count.ahead);
     return part_.team().from_first_warp([&] { return conclude(set, unit, first); });
   }

@@ -32,7 +32,7 @@ class short_program {
   LOGITKIT_DEVICE void run() {
     const int first = lane_id() * Items;
     const auto fetched = reader_.loader().fetch(first);
-    plan_ = row_plan::of(job_, {job_->usual.load(job_->params, row_)}, row_, vocab_, {}, false);
+    plan_ = row_plan::of(job_, {row_params::of(job_->params, row_)}, row_, vocab_, {}, false);
     if (job_.draws() && !plan_.asked.is_greedy() && lane_id() < draws_per_token)
       bits_ = random_bits(job_->random, {row_, row_, row_}, lane_id(), false);
     reader_.set_scale(plan_.asked.scale);

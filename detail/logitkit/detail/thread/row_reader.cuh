@@ -100,17 +100,8 @@ class row_reader {
   /// For any slice.
   LOGITKIT_DEVICE void process_anywhere(slice<Items>& raw) const {
     if (processors_ == nullptr || raw.first % Items == 0) return process(raw);
-    // It is the end of one such slice and the start of the next. Rotated, it can stand for either.
-    const u32 skipped = static_cast<u32>(raw.first) % Items;
-    slice<Items> early = raw.rotated(skipped);
-    early.first -= static_cast<int>(skipped);
-    slice<Items> late = early;
-    late.first += Items;
-    process(early);
-    process(late);
-#pragma unroll
-    for (u32 i = 0; i < Items; ++i) raw.values[i] = i < skipped ? late.values[i] : early.values[i];
-    raw = raw.rotated(Items - skipped);
+    raw.transform_in_turns(
+        [&](float x, int token) { return token < end_ ? processors_->apply<Kind>(x, token) : x; });
   }
 
   [[nodiscard]] LOGITKIT_DEVICE slice<Items> unpack(const fetched& raw, int first) const {

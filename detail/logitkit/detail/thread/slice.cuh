@@ -71,19 +71,6 @@ struct slice {
     }
   }
 
-  /// With each value so many places later, in stages for the same reason.
-  [[nodiscard]] LOGITKIT_DEVICE slice rotated(u32 places) const {
-    slice out = *this;
-#pragma unroll
-    for (u32 step = 1; step < Items; step *= 2) {
-      const slice before = out;
-#pragma unroll
-      for (u32 i = 0; i < Items; ++i)
-        out.values[i] = (places & step) != 0 ? before.values[(i + Items - step) % Items] : before.values[i];
-    }
-    return out;
-  }
-
   /// Replaces the value that one bit stands for.
   LOGITKIT_DEVICE void replace(u32 bit, float value) {
 #pragma unroll
