@@ -1,7 +1,7 @@
-// Says whether each kind of launch waits for its stream, for the tests of LOGITKIT_SYNC_LAUNCHES, which a
-// process reads only once.
+// What the tests of launches need a process of their own for.
 //
-//     launch_driver MILLISECONDS    how long the stream is held up for a launch that waits
+//     launch_driver MILLISECONDS    says which launches wait for a stream that is held up for so long
+//     launch_driver reset           samples before and after resets of the device
 #include <logitkit/diagnostics/check.hpp>
 #include <logitkit/diagnostics/compare.hpp>
 #include <logitkit/diagnostics/scan.hpp>
@@ -45,10 +45,46 @@ bool waits(const launch& enqueue, cudaStream_t stream, std::chrono::milliseconds
   return finished;
 }
 
+// One such row takes a large cluster, and many take much shared memory. A new context allows neither.
+void print_peak(std::int64_t rows, bool captures) {
+  constexpr std::int64_t vocab = 128256;
+  std::vector<float> host(rows * vocab);
+  host.back() = 1;
+  const device_buffer<float> logits(host);
+  const device_buffer<std::int32_t> tokens(rows);
+  const device_buffer<row_status> status(rows);
+  const launch enqueue = [&](cudaStream_t on) {
+    LOGITKIT_CHECK(sample(logits_view{logits.data(), rows, vocab}, {.temperature = 0}, {},
+                          {tokens.data(), status.data()}, on));
+  };
+  if (captures) {
+    const test::captured_graph graph(enqueue);
+    graph.replay();
+    LOGITKIT_CHECK(cudaDeviceSynchronize());
+  } else {
+    enqueue(nullptr);
+  }
+  LOGITKIT_CHECK(cudaGetLastError());
+  std::cout << tokens.to_host().back() << '\n';
+}
+
+void sample_across_resets() {
+  for (const bool captures : {false, true}) {
+    for (const std::int64_t rows : {1, 300}) {
+      print_peak(rows, captures);
+      LOGITKIT_CHECK(cudaDeviceReset());
+    }
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   LOGITKIT_CHECK(argc == 2);
+  if (std::string(argv[1]) == "reset") {
+    sample_across_resets();
+    return 0;
+  }
   const std::chrono::milliseconds patience(std::stoi(argv[1]));
   const auto stream = test::make_stream();
   const device_buffer<float> values(std::vector<float>{1, 2, 3});

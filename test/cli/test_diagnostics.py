@@ -159,6 +159,11 @@ def test_synchronous_launches_wait_and_report_their_own_fault(drive, gpu_sample)
     assert "cudaErrorIllegalAddress" in outcome.stderr
 
 
+def test_large_launches_work_after_a_reset_of_the_device(drive, gpu_sample):
+    outcome = drive("launch_driver", "reset")
+    assert outcome.stdout.split() == ["128255"] * 4, outcome.stderr
+
+
 def test_a_bad_switch_is_an_error_that_names_it(drive, gpu_sample):
     assert "LOGITKIT_SYNC_LAUNCHES must be" in drive("launch_driver", 0, LOGITKIT_SYNC_LAUNCHES="2").stderr
 

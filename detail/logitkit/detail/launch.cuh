@@ -73,13 +73,21 @@ class team_launcher {
                 const Arguments& arguments, dependent_launch asked, cudaStream_t stream) const {
     const switch_value dependent = is_dependent(asked);
     if (!dependent.status) return dependent.status;
-    // Kernel attributes die with the context, so they are not cached.
-    if (plan.shared_bytes > portable_shared || plan.team > portable_team) {
-      if (const cudaError_t error = opt_in(limits); error != cudaSuccess) return result::from_cuda(error);
-    }
     const team_config shape(rows, plan.team, threads_, plan.shared_bytes, stream, plan.team > 1,
                             dependent.on && limits.can_depend);
-    return after_launch(cudaLaunchKernelEx(&shape.get(), kernel_, arguments), stream);
+    const auto enqueue = [&] { return cudaLaunchKernelEx(&shape.get(), kernel_, arguments); };
+    if (plan.shared_bytes <= portable_shared && plan.team <= portable_team)
+      return after_launch(enqueue(), stream);
+
+    // Attributes die with the context, but setting them costs a quarter of a call. So that waits for a launch
+    // to fail, unless a failure would spoil a capture.
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusActive;
+    if (cudaStreamIsCapturing(stream, &capture) == cudaSuccess && capture == cudaStreamCaptureStatusNone) {
+      if (enqueue() == cudaSuccess) return after_launch(cudaSuccess, stream);
+      cudaGetLastError();
+    }
+    const cudaError_t error = opt_in(limits);
+    return after_launch(error == cudaSuccess ? enqueue() : error, stream);
   }
 
  private:
@@ -103,15 +111,13 @@ class team_launcher {
     limits.max_shared -= static_cast<int>(compiled.sharedSizeBytes);
     // What counts is the code that was loaded: compute_80 PTX has no clusters on any device, and does not
     // wait.
-    if (error != cudaSuccess || compiled.ptxVersion < 90) return error;
+    limits.can_depend = compiled.ptxVersion >= 90;
+    limits.max_team = limits.can_depend ? max_blocks_per_row : 1;
+    if (error == cudaSuccess) error = opt_in(limits);
+    if (error != cudaSuccess || !limits.can_depend) return error;
 
-    limits.can_depend = true;
-    limits.max_team = max_blocks_per_row;
-    error = opt_in(limits);
-    if (error == cudaSuccess) {
-      error = cudaOccupancyMaxPotentialClusterSize(
-          &limits.max_team, kernel_, &team_config(1, 1, threads_, limits.max_shared, nullptr).get());
-    }
+    error = cudaOccupancyMaxPotentialClusterSize(
+        &limits.max_team, kernel_, &team_config(1, 1, threads_, limits.max_shared, nullptr).get());
     limits.max_team = std::clamp(limits.max_team, 1, max_blocks_per_row);
     for (int team = 1; team <= limits.max_team && error == cudaSuccess; ++team) {
       const team_config shape(1, team, threads_, fixed_shared_ + inbox_bytes(team), nullptr);

@@ -36,7 +36,8 @@ class masked_pass {
     const auto fetch = [mask = steps.allowed](u32 first, bool is_inside) {
       return mask != nullptr && is_inside ? mask[first / group_tokens] : UINT32_MAX;
     };
-    for_each_tile(true, fetch, [&](slices& values, const u32(&allowed)[loads], auto load_next) {
+    const auto look_up = [](u32 word, u32 first) { return word >> (first % group_tokens); };
+    for_each_tile(true, fetch, look_up, [&](slices& values, const u32(&allowed)[loads], auto load_next) {
       load_next();
       floats maxima;
       for_each_slice([&](int i, group_summary summary) {
@@ -47,7 +48,7 @@ class masked_pass {
         for_each_slice([&](int i, group_summary summary) { summary.keep_sum(values[i], maxima[i], raw); });
       // Without a plane of their own, the raw maxima are overwritten here.
       for_each_slice([&](int i, group_summary summary) {
-        values[i].mask(allowed[i] >> (static_cast<u32>(values[i].first) % group_tokens));
+        values[i].mask(allowed[i]);
         peak = ieee::max(peak, values[i].max());
         summary.keep_max<slice_t>(values[i].max(), 0);
       });
@@ -67,13 +68,11 @@ class masked_pass {
     const auto fetch = [&](u32 first, bool is_inside) {
       return steps != nullptr && is_inside ? steps->fetch<Part::kind>(first) : processors::fetched{};
     };
-    const auto visit = [&](slices& values, const processors::fetched(&groups)[loads], auto load_next) {
-      // These start a further load, which the work on the raw values hides.
-      processors::facts known[loads];
-      if (steps != nullptr) {
-#pragma unroll
-        for (int i = 0; i < loads; ++i) known[i] = steps->look_up<Part::items>(groups[i], values[i].first);
-      }
+    // This starts a further load, which the work on the raw values hides.
+    const auto look_up = [&](const processors::fetched& group, u32 first) {
+      return steps != nullptr ? steps->look_up<Part::items>(group, first) : processors::facts{};
+    };
+    const auto visit = [&](slices& values, const processors::facts(&known)[loads], auto load_next) {
       floats own;
       floats maxima;
       const auto keep_maxima = [&](int plane) {
@@ -100,7 +99,7 @@ class masked_pass {
       load_next();
       keep_rest(plan.processed, part_.processed_channel(plan));
     };
-    for_each_tile(part_.has_summaries(), fetch, visit);
+    for_each_tile(part_.has_summaries(), fetch, look_up, visit);
     part_.set_peaks(raw_peak, highest);
     return static_cast<u32>(counted);
   }
@@ -113,14 +112,14 @@ class masked_pass {
     return part.first_token(0) + (tile_t::last_of(part.groups()) * tile_t::tokens);
   }
 
-  // `fetch` runs a tile ahead. A visit starts the next tile's logits once it has the registers for them.
-  template <class Fetch, class Visit>
-  LOGITKIT_DEVICE void for_each_tile(bool has_summaries, Fetch fetch, Visit visit) {
+  // `fetch` runs a tile ahead. `look_up` takes its result before the next one starts, since a wait for any
+  // load is a wait for all. A visit starts the next tile's logits once it has the registers for them.
+  template <class Fetch, class LookUp, class Visit>
+  LOGITKIT_DEVICE void for_each_tile(bool has_summaries, Fetch fetch, LookUp look_up, Visit visit) {
     summary_ = {part_.plane(0) + (tile_t::last_of(part_.groups()) * groups_per_tile) +
                     (threadIdx.x / Part::lanes_per_group),
                 has_summaries && slice_t::starts_group()};
-    using fetched = decltype(fetch(0, false));
-    fetched next[loads];
+    decltype(fetch(0, false)) next[loads];
     const auto fetch_from = [&](int start, bool wanted) {
 #pragma unroll
       for (int i = 0; i < loads; ++i) {
@@ -132,10 +131,10 @@ class masked_pass {
 #pragma unroll 1
     for (int index = tile_t::last_of(part_.groups()); index >= 0; --index) {
       slices values;
-      fetched own[loads];
+      decltype(look_up(next[0], 0)) own[loads];
       tile_.unpack_raw(part_.reader(), values);
 #pragma unroll
-      for (int i = 0; i < loads; ++i) own[i] = next[i];
+      for (int i = 0; i < loads; ++i) own[i] = look_up(next[i], values[i].first);
       // Not skipped in the last turn: a conditional load would keep the old registers taken.
       fetch_from(tile_.first() - tile_t::tokens, index > 0);
       visit(values, own, [&] {
