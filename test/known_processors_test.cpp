@@ -75,6 +75,29 @@ TEST_ON_BOTH("Under penalties, top-p is a share of what min-p leaves", "[step][p
   CHECK(drawn == std::set{0, 1});
 }
 
+// Greedy and top-k rows look only near the top of the row, unless a penalty can raise a token from below.
+TEST_ON_BOTH("Any one penalty can raise the last token to the top", "[step][processors][raising]") {
+  logit_row row(5000);
+  for (std::size_t token = 0; token < row.size(); ++token)
+    row[token] = 8 - (static_cast<float>(token) / 1000);
+  const std::int32_t last = 4999;
+  for (const sampler& subject : plain_samplers(where)) {
+    INFO(subject.name);
+    serving_loop loop(subject, 1, std::ssize(row), {.max_length = 4});
+    for (const row_params params : {row_params{.temperature = 0}, row_params{.top_k = 2, .top_p = 0.5F}}) {
+      for (served_request request : {served_request{.repetition = 0.125F}, served_request{.presence = -20},
+                                     served_request{.frequency = -20}}) {
+        request.rows = {row};
+        request.params = params;
+        request.history = {last};
+        request.prompt_length = 0;
+        loop.admit(request, 0);
+        CHECK(loop.step({}).tokens.front() == last);
+      }
+    }
+  }
+}
+
 TEST_ON_BOTH("Penalties are exact over 131072 copies of a token", "[step][processors][cases]") {
   const token_list copies(131'072, 0);
   expect_steps(where,
