@@ -6,6 +6,8 @@
 
 namespace manual::page {
 
+using namespace logitkit;
+
 extern float* d_slice;
 extern void* d_workspace;
 extern std::int64_t columns, offset;
