@@ -53,7 +53,7 @@ void print_peak(std::int64_t rows, bool captures) {
   const device_buffer<float> logits(host);
   const device_buffer<std::int32_t> tokens(rows);
   const device_buffer<row_status> status(rows);
-  const launch enqueue = [&](cudaStream_t on) {
+  const auto enqueue = [&](cudaStream_t on) {
     LOGITKIT_CHECK(sample(logits_view{logits.data(), rows, vocab}, {.temperature = 0}, {},
                           {tokens.data(), status.data()}, on));
   };
