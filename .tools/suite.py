@@ -94,9 +94,18 @@ def run_all(build: Build, *, require_gpu: bool, with_pytorch: bool) -> bool:
         output_of([fetch.BIN / "meson", "introspect", "--tests", build.directory])
     )
     outcomes: Counter[str] = Counter()
+    failed_programs = []
     with tempfile.TemporaryDirectory() as reports:
         for index, test in enumerate(tests):
-            if with_pytorch or "logitkit:pytorch" not in test["suite"]:
-                outcomes.update(run_one(test, Path(reports) / f"{index}.xml"))
+            if not with_pytorch and "logitkit:pytorch" in test["suite"]:
+                continue
+            # As under `meson test`: arguments that name build targets are relative to this folder.
+            test["workdir"] = test["workdir"] or str(build.directory)
+            cases = run_one(test, Path(reports) / f"{index}.xml")
+            outcomes.update(cases)
+            if cases["failed"]:
+                failed_programs.append(test["name"])
+    if failed_programs:
+        print(f"Failures in: {', '.join(failed_programs)}")
     print(f"{outcomes['passed']} passed, {outcomes['failed']} failed, {outcomes['skipped']} skipped")
-    return outcomes["failed"] == 0
+    return not failed_programs
