@@ -56,7 +56,8 @@ def run_catch2(test: MesonTest, report: Path) -> tuple[int, Counter[str]]:
 
 
 def run_pytest(test: MesonTest, report: Path) -> tuple[int, Counter[str]]:
-    code = execute(test, [f"--junit-xml={report}"])
+    # The default family has no place for what tests pass to record_property, and warns of it.
+    code = execute(test, [f"--junit-xml={report}", "--override-ini=junit_family=xunit1"])
     cases = attributes(report, "testsuite")
     total, failures, errors, skipped = (
         int(cases.get(n, 0)) for n in ("tests", "failures", "errors", "skipped")
