@@ -6,8 +6,9 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TypedDict
+from typing import TextIO, TypedDict
 from xml.etree import ElementTree
 
 import fetch
@@ -26,15 +27,27 @@ class MesonTest(TypedDict):
     protocol: str
 
 
-def execute(test: MesonTest, arguments: Command, *, discard_stdout: bool = False) -> int:
-    return subprocess.run(
+def start(
+    test: MesonTest, arguments: Command, *, stdout: int | None = None, stderr: int | TextIO = sys.stdout
+) -> subprocess.Popen[str]:
+    return subprocess.Popen(
         [*test["cmd"], *arguments],
         env=os.environ | test["env"],
         cwd=test["workdir"],
-        stdout=subprocess.DEVNULL if discard_stdout else None,
-        stderr=sys.stdout,
-        check=False,
-    ).returncode
+        stdout=stdout,
+        stderr=stderr,
+        errors="replace",
+    )
+
+
+def print_each_skip_once(lines: Iterable[str]) -> None:
+    """Without a GPU, hundreds of cases skip for one reason, which would bury a failure."""
+    printed: set[str] = set()
+    for line in lines:
+        if line not in printed:
+            print(line, end="", flush=True)
+        if ": skipped: " in line:
+            printed.add(line)
 
 
 def attributes(report: Path, tag: str) -> dict[str, str]:
@@ -49,7 +62,9 @@ def attributes(report: Path, tag: str) -> dict[str, str]:
 def run_catch2(test: MesonTest, report: Path) -> tuple[int, Counter[str]]:
     # Standard output carries TAP for Meson, a line for every assertion.
     reporters = [f"--reporter=xml::out={report}", "--reporter=compact::out=%stderr"]
-    code = execute(test, reporters, discard_stdout=True)
+    with start(test, reporters, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as program:
+        print_each_skip_once(program.stderr or [])
+        code = program.wait()
     cases = attributes(report, "OverallResultsCases")
     names = {"passed": "successes", "failed": "failures", "skipped": "skips"}
     return code, Counter({outcome: int(cases.get(name, 0)) for outcome, name in names.items()})
@@ -57,7 +72,7 @@ def run_catch2(test: MesonTest, report: Path) -> tuple[int, Counter[str]]:
 
 def run_pytest(test: MesonTest, report: Path) -> tuple[int, Counter[str]]:
     # The default family has no place for what tests pass to record_property, and warns of it.
-    code = execute(test, [f"--junit-xml={report}", "--override-ini=junit_family=xunit1"])
+    code = start(test, [f"--junit-xml={report}", "--override-ini=junit_family=xunit1"]).wait()
     cases = attributes(report, "testsuite")
     total, failures, errors, skipped = (
         int(cases.get(n, 0)) for n in ("tests", "failures", "errors", "skipped")
@@ -74,7 +89,7 @@ def run_one(test: MesonTest, report: Path) -> Counter[str]:
     elif "logitkit:pytest" in test["suite"]:
         code, outcomes = run_pytest(test, report)
     else:
-        code = execute(test, [])
+        code = start(test, []).wait()
         if code == SKIP_EXIT_CODE:
             return Counter(skipped=1)
         outcomes = Counter(passed=int(code == 0))
