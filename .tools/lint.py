@@ -55,6 +55,9 @@ def tidy_command(file: Path) -> Command:
     if file.suffix in {".cu", ".cuh"}:
         flags += ["-xcuda", "--cuda-host-only", f"--cuda-path={toolkit}", "--cuda-gpu-arch=sm_90"]
         flags += ["-Wno-unknown-cuda-version"]
+    if file.is_relative_to(ROOT / "test"):
+        # Every assertion multiplies the paths, so most test cases use up whatever budget the analyser has.
+        flags += ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=25000"]
     return [fetch.BIN / "clang-tidy", "--quiet", file, "--", *flags]
 
 
