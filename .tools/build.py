@@ -12,6 +12,7 @@ from process import ROOT, Command, DevError, exclusive, find_nvcc, holds, output
 OLDEST_ARCHITECTURE = 80
 # Used where no GPU is seen, or one that is newer than nvcc: the PTX covers every later architecture.
 FALLBACK_TARGETS = "sm_90,compute_90"
+UNOPTIMISED_KERNELS_FLAG = "--Ofast-compile=max"
 
 
 def local_gpu_targets(nvcc: Path) -> str:
@@ -34,6 +35,7 @@ class Build:
     directory: Path
     gpu_targets: str
     werror: bool
+    unoptimised_kernels: bool
     jobs: int
 
     def executable(self, path: str) -> Path:
@@ -86,6 +88,8 @@ class Build:
             f"-Dpkg_config_path={search_path}",
             f"-Dwerror={str(self.werror).lower()}",
         ]
+        if self.unoptimised_kernels:
+            options.append(f"-Dcuda_args={UNOPTIMISED_KERNELS_FLAG}")
         if self.gpu_targets == "all":
             # The tests' own kernels take as long as the library's, and only ever run here.
             return [*options, f"-Dtest_gpu_targets={local_gpu_targets(nvcc)}"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import fetch
 import oldest
-from build import tools_path
+from build import UNOPTIMISED_KERNELS_FLAG, tools_path
 from process import ROOT, DevError, find_nvcc
 
 
@@ -18,6 +18,7 @@ def main() -> int:
     parser.add_argument(
         "--require-gpu", action="store_true", help="fail the tests that would skip for no GPU"
     )
+    parser.add_argument("--unoptimised-kernels", action="store_true", help="optimise only the wrap's kernels")
     options, passed_on = parser.parse_known_args()
     if not (options.build_dir / "liblogitkit.a").is_file():
         raise DevError(f"{options.build_dir} has no library. Run: ./dev --build-dir {options.build_dir} test")
@@ -30,6 +31,8 @@ def main() -> int:
     }
     if options.require_gpu:
         environment["LOGITKIT_REQUIRE_GPU"] = "1"
+    if options.unoptimised_kernels:
+        environment["NVCC_APPEND_FLAGS"] = UNOPTIMISED_KERNELS_FLAG
     pytest = [str(fetch.BIN / "python"), "-m", "pytest", "--quiet", "-p", "no:cacheprovider"]
     command = [*pytest, str(ROOT / "test" / "consumers"), *passed_on]
     return subprocess.run(command, env=environment, check=False).returncode

@@ -52,7 +52,9 @@ def wrap(repository: Path, tmp_path_factory: Folders) -> Project:
     project = Project.copy("wrap", tmp_path_factory.mktemp("consumer"))
     project.replace("file:///path/to/logitkit", repository.as_uri())
     # An installed logitkit would be taken before the wrap.
-    return project.build({"PKG_CONFIG_LIBDIR": str(project.folder), "PKG_CONFIG_PATH": "", "CMAKE": "false"})
+    nothing_installed = {"PKG_CONFIG_LIBDIR": str(project.folder), "PKG_CONFIG_PATH": "", "CMAKE": "false"}
+    # Even with --unoptimised-kernels, one build must get through the optimiser.
+    return project.build(nothing_installed | {"NVCC_APPEND_FLAGS": ""})
 
 
 @pytest.fixture(scope="session")
