@@ -2,6 +2,7 @@
 #include <set>
 
 #include "support/describe.hpp"
+#include "support/refusals.hpp"
 #include "support/serving_loop.hpp"
 #include "support/step_trial.hpp"
 #include "support/test_on_both.hpp"
@@ -152,6 +153,33 @@ TEST_ON_BOTH("One list or value serves all requests as an array of them does", "
     made.place(samplers[index], {.slots = {3, 0, 1}}, queries);
     return made;
   });
+}
+
+TEST_ON_BOTH("Dense outputs may lie between the input's rows, but not touch them", "[addressing]") {
+  constexpr std::int64_t vocab = 2;
+  constexpr std::int64_t stride = 3 * vocab;
+  constexpr float unset = 9;
+  const sampler subject = sampler_for<float>(where);
+  guarded_array table(where, "the table", 2 * stride * sizeof(float));
+  const guarded_array status(where, "the status", 2 * sizeof(row_status));
+  table.write(std::vector<float>{unset, unset, 3, 3, unset, unset, unset, unset, -inf, 1, unset, unset});
+  const auto softmax_into = [&](std::int64_t values_at, std::int64_t logits_at) {
+    return subject.launch({.which = entry::softmax,
+                           .data = table.as<float>() + vocab,
+                           .rows = 2,
+                           .vocab = vocab,
+                           .stride = stride,
+                           .outputs = {.status = status.as<row_status>()},
+                           .values = {table.as<float>() + values_at, stride, vocab},
+                           .processed = {table.as<float>() + logits_at, stride, vocab}});
+  };
+  CHECK(refuses(softmax_into(1, 4), "outputs.values overlaps"));
+  CHECK(refuses(softmax_into(0, 3), "outputs.logits overlaps"));
+  // Into the next row of the other output.
+  CHECK(refuses(softmax_into(0, 5), "outputs.values overlaps outputs.logits"));
+  REQUIRE(softmax_into(0, 4).ok());
+  wait_for(where);
+  CHECK(table.read<float>() == std::vector<float>{0.5, 0.5, 3, 3, 3, 3, 0, 1, -inf, 1, -inf, 1});
 }
 
 }  // namespace logitkit::test

@@ -4,6 +4,7 @@
 #include <logitkit/per_request.hpp>
 #include <logitkit/result.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 
@@ -53,21 +54,31 @@ bool has_shape(const lists<T>& each, std::int64_t count) noexcept {
   return each.length[0] >= 0 && (each.stride == 0 || each.length[0] <= each.stride);
 }
 
-/// The bytes from the first element of some rows to their last. Empty for a null pointer.
+/// The bytes of some rows. Empty for a null pointer.
 class byte_range {
  public:
   byte_range(const void* data, std::int64_t rows, std::int64_t stride, std::int64_t columns,
              std::int64_t element_bytes)
       : begin_(reinterpret_cast<std::uintptr_t>(data)),
-        end_(begin_ + (data == nullptr ? 0 : (((rows - 1) * stride) + columns) * element_bytes)) {}
+        end_(begin_ + (data == nullptr ? 0 : (((rows - 1) * stride) + columns) * element_bytes)),
+        pitch_(rows > 1 ? stride * element_bytes : 0),
+        width_(columns * element_bytes) {}
 
+  /// Rows that lie among another's count as overlapping, unless both are equally far apart.
   [[nodiscard]] bool overlaps(const byte_range& other) const noexcept {
-    return begin_ < other.end_ && other.begin_ < end_;
+    if (begin_ >= other.end_ || other.begin_ >= end_) return false;
+    if (pitch_ != other.pitch_ || pitch_ == 0) return true;
+    const auto& [first, second] = std::minmax(
+        *this, other, [](const byte_range& a, const byte_range& b) { return a.begin_ < b.begin_; });
+    const std::uintptr_t gap = (second.begin_ - first.begin_) % pitch_;
+    return gap < first.width_ || gap + second.width_ > pitch_;
   }
 
  private:
   std::uintptr_t begin_;
   std::uintptr_t end_;
+  std::uintptr_t pitch_;
+  std::uintptr_t width_;
 };
 
 }  // namespace logitkit::detail
