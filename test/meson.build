@@ -103,6 +103,7 @@ tests_exe = executable(
   'step_sanitize_test.cpp',
   'step_streams_test.cpp',
   'streams_test.cpp',
+  'threads_decoding_test.cpp',
   'threads_test.cpp',
   'verify_chi_square_test.cpp',
   'verify_decoding_test.cpp',
