@@ -53,9 +53,9 @@ struct processors {
   }
 
   template <int Items>
-  [[nodiscard]] LOGITKIT_DEVICE facts look_up(const fetched& raw, u32 first) const {
+  [[nodiscard]] LOGITKIT_DEVICE facts look_up(const fetched& raw, u32 first, u32 count = Items) const {
     const u32 bits = (raw.allowed & raw.kept) >> (first % group_tokens);
-    const token_counts::run seen = penalty.counts.part_of(raw.seen, first % group_tokens, Items);
+    const token_counts::run seen = penalty.counts.part_of(raw.seen, first % group_tokens, count);
     return {bits, seen, penalty.counts.first_entry(seen, seen.seen & bits)};
   }
 
@@ -70,13 +70,16 @@ struct processors {
     logits.add(load_slice<Items>(bias, vocab, logits.first));
   }
 
+  /// To `count` tokens of a group, after the slice's first `skipped`.
   template <int Items>
-  LOGITKIT_DEVICE void add_sparse_bias(slice<Items>& logits) const {
-    if (!touched.has(logits.first)) [[likely]]
+  LOGITKIT_DEVICE void add_sparse_bias(slice<Items>& logits, u32 skipped = 0, u32 count = Items) const {
+    const auto first = static_cast<int>(logits.first + skipped);
+    if (!touched.has(first)) [[likely]]
       return;
     // A call that took the whole slice would need the registers of a pass.
 #pragma unroll 1
-    for (u32 left = Items == 1 ? 1 : biased_bits(this, logits.first, Items); left != 0; left &= left - 1) {
+    for (u32 left = Items == 1 ? 1 : biased_bits(this, first, count) << skipped; left != 0;
+         left &= left - 1) {
       const int offset = first_bit(left);
       logits.replace(left & (0 - left), biased(this, logits.pick(offset), logits.first + offset));
     }
@@ -100,6 +103,12 @@ struct processors {
     logits = applied<Kind>(this, logits, true);
   }
 
+  /// For a slice that starts before the part's `end`, and not at a multiple of its length.
+  template <kernel_kind Kind, int Items>
+  LOGITKIT_DEVICE void apply_across_groups(slice<Items>& logits, int end) const {
+    logits = applied_across_groups<Kind>(this, logits, end);
+  }
+
   /// For a token of the part, or any token of the row that `is_allowed` for sure.
   template <kernel_kind Kind>
   [[nodiscard]] LOGITKIT_DEVICE float apply(float logit, int token, bool is_allowed = false) const {
@@ -116,6 +125,27 @@ struct processors {
       self->add_dense_bias(logits);
     self->add_sparse_bias(logits);
     self->mask_and_penalise<Kind>(logits, known);
+    return logits;
+  }
+
+  template <kernel_kind Kind, int Items>
+  LOGITKIT_DEVICE_CALL static slice<Items> applied_across_groups(const processors* self, slice<Items> logits,
+                                                                 u32 end) {
+    static_assert(!has_pending(Kind));
+    __builtin_assume(__isShared(self));
+    if (self->bias != nullptr) [[unlikely]]
+      self->add_dense_bias(logits);
+#pragma unroll 1
+    for (u32 done = 0; done < Items && logits.first + done < end;) {
+      const u32 first = logits.first + done;
+      const u32 count = min(Items - done, group_tokens - (first % group_tokens));
+      facts known = self->look_up<Items>(self->fetch<Kind>(first), first, count);
+      known.allowed = ~((~known.allowed & low_bits(static_cast<int>(count))) << done);
+      known.seen.seen <<= done;
+      self->add_sparse_bias(logits, done, count);
+      self->mask_and_penalise<Kind>(logits, known);
+      done += count;
+    }
     return logits;
   }
 

@@ -100,8 +100,7 @@ class row_reader {
   /// For any slice.
   LOGITKIT_DEVICE void process_anywhere(slice<Items>& raw) const {
     if (processors_ == nullptr || raw.first % Items == 0) return process(raw);
-    raw.transform_in_turns(
-        [&](float x, int token) { return token < end_ ? processors_->apply<Kind>(x, token) : x; });
+    if (raw.first < end_) processors_->apply_across_groups<Kind>(raw, end_);
   }
 
   [[nodiscard]] LOGITKIT_DEVICE slice<Items> unpack(const fetched& raw, int first) const {
