@@ -55,7 +55,7 @@ class bounded_route {
     if (plan.asked.is_greedy()) {
       chosen.token = thread_id() == 0 ? token_of_rank(found.top) : -1;
     } else {
-      const rank_t floor = max(list.floor(), plan.asked.min_p_last ? keep_all : plan.min_p_cutoff(top.key));
+      const rank_t floor = max(list.floor(), plan.first_cutoff(top.key));
       chosen.token = token_chooser<part_t>(part, plan, top.key, {true, false, 0})
                          .finish_on_list(found.listed.count, floor)
                          .token;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <logitkit/detail/launch_job.cuh>
-#include <logitkit/detail/short/short_kernel.cuh>
 
 #include <type_traits>
 
@@ -10,7 +9,10 @@ namespace logitkit::detail {
 
 /// Under these the library also chooses the shape of the blocks.
 template <class Policy, class T>
-concept tuned_policy = library_type<T> && std::is_same_v<Policy, default_policy<T>>;
+concept tuned_policy =
+    library_type<T> && Policy::all_kernels && Policy::block_threads == default_policy<T>::block_threads &&
+    Policy::items_per_thread == default_policy<T>::items_per_thread &&
+    Policy::loads_per_thread == default_policy<T>::loads_per_thread;
 
 /// Twice as many of these blocks run at once. That pays for many short rows, which spend most of their time
 /// after the first pass.
@@ -31,6 +33,13 @@ struct shallow_policy : Policy {
   static constexpr bool suits(std::int64_t rows, std::int64_t row_bytes) {
     return rows * row_bytes <= 32 << 20;
   }
+};
+
+/// For a row that fits in the registers of one warp. A larger block would spend its time on barriers.
+template <class Policy, int Items>
+struct warp_policy : Policy {
+  static constexpr int block_threads = warp_threads;
+  static constexpr int items_per_thread = Items;
 };
 
 /// A second policy that a kernel is compiled with, or else the first.
@@ -67,16 +76,24 @@ result launch_first_of(logits_view<T> logits, const row_job& job,
   }
 }
 
-template <int Items, class T, class Functor>
-result launch_short(logits_view<T> logits, const row_job& job, const Functor& functor,
+template <kernel_kind Kind, class Policy, class T, class Functor>
+result launch_warps(logits_view<T> logits, const row_job& job, const Functor& functor,
                     const launch_options& options, cudaStream_t stream) noexcept {
   if (const result checked = validate(options); !checked || logits.rows == 0) return checked;
-  part_shape shape;
-  shape.vocab = static_cast<int>(logits.vocab);
-  const short_arguments<T, Functor> arguments{arguments_for(logits, shape, functor, job), logits.rows};
-  return launch_blocks<short_kernel<Items, T, Functor>>(
-      (logits.rows + short_rows_per_block - 1) / short_rows_per_block, short_rows_per_block * warp_threads, 0,
-      arguments, options.dependent, stream);
+  const launch_plan plan = plan_warp_launch(static_cast<int>(logits.vocab), job.indexed_biases(),
+                                            sizeof(kernel_memory<Kind, Policy>));
+  return launch_blocks<row_kernel<Kind, Policy, T, Functor>>(logits.rows, warp_threads, plan.shared_bytes,
+                                                             arguments_for(logits, plan.shape, functor, job),
+                                                             options.dependent, stream);
+}
+
+template <int Items, class T, class Policy, class Functor>
+result launch_short(logits_view<T> logits, const row_job& job, const custom_kernel<Policy, Functor>& kernel,
+                    cudaStream_t stream) noexcept {
+  using policy = warp_policy<Policy, Items>;
+  if (has(kernel_kind::short_rows, job.features(logits)))
+    return launch_warps<kernel_kind::short_rows, policy>(logits, job, kernel.functor, kernel.launch, stream);
+  return launch_warps<kernel_kind::full, policy>(logits, job, kernel.functor, kernel.launch, stream);
 }
 
 /// `launch_first_of`, unless a warp for each row will do.
@@ -85,16 +102,15 @@ result dispatch(logits_view<T> logits, const row_job& job, const custom_kernel<P
                 cudaStream_t stream) noexcept {
   if constexpr (tuned_policy<Policy, T>) {
     constexpr int fewest_items = sizeof(T) == 1 ? 16 : 8;
-    const launch_options& options = kernel.launch;
-    const bool is_plain = has(kernel_kind::short_rows, job.features(logits)) &&
-                          (job.values.data == nullptr || job.values.columns == logits.vocab) &&
-                          options.blocks_per_row == 0 && options.max_summary_bytes == 0;
+    constexpr int most_top_n = 64;  // A warp finds them one at a time.
     const std::int64_t items = (logits.vocab + warp_threads - 1) / warp_threads;
-    if (is_plain && items <= fewest_items)
-      return launch_short<fewest_items>(logits, job, kernel.functor, options, stream);
-    // With a group in each lane a row takes longer than in a block, but many more run at once.
-    if (is_plain && items <= group_tokens && logits.rows > 512)
-      return launch_short<group_tokens>(logits, job, kernel.functor, options, stream);
+    // Other rows take longer in a warp than in a block, but many more run at once.
+    const bool is_quicker = items <= fewest_items && has(kernel_kind::short_rows, job.features(logits));
+    if (items <= group_tokens && (is_quicker || logits.rows > 512) && job.stats.top.n <= most_top_n &&
+        kernel.launch.blocks_per_row == 0 && kernel.launch.max_summary_bytes == 0) {
+      return items <= fewest_items ? launch_short<fewest_items>(logits, job, kernel, stream)
+                                   : launch_short<group_tokens>(logits, job, kernel, stream);
+    }
   }
   return launch_first_of<Kinds...>(logits, job, kernel, stream);
 }

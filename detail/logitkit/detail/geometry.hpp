@@ -49,6 +49,7 @@ struct part_shape {
   int plane_length = 0;  ///< `groups` rounded up to what a block visits at once, or 0 if shared memory is too
                          ///< small for summaries.
   summary_planes planes;
+  int head_start_ns = 0;         ///< Of the first half of the rows that start at once.
   int rows_at_once = 0;          ///< About how many the device works on, or 0 if that is not known.
   u32* spilled_masks = nullptr;  ///< For whole rows, if shared memory is too small for that bitmap.
   int indexed_biases = 0;        ///< How many that index has room for.

@@ -78,6 +78,24 @@ constexpr bool is_worth_an_index(workload work, const kernel_limits& limits) {
   return std::exchange(work.indexed_biases, 0) > 512 || team == preferred_team(work, limits);
 }
 
+/// Blocks that start together would also filter together, and leave memory idle meanwhile. Half of them start
+/// later by about half of a first pass, if enough rows follow to make up for the wait.
+constexpr int head_start_ns(const workload& work, int part_tokens, int rows_at_once) {
+  constexpr int bytes_per_ns = 32;
+  constexpr int longest = 8000;
+  if (work.writes_rows || rows_at_once == 0 || work.rows < 3 * std::int64_t{rows_at_once}) return 0;
+  return std::min(part_tokens * work.item_bytes / bytes_per_ns, longest);
+}
+
+/// For a row that one warp holds. A bias with more entries than it has tokens is too rare to keep room for.
+constexpr launch_plan plan_warp_launch(int vocab, int indexed_biases, int fixed_shared) {
+  launch_plan plan;
+  plan.shape.vocab = vocab;
+  plan.shape.groups = ceil_div(vocab, group_tokens);
+  plan.shared_bytes = plan.shape.place_bias_index(std::min(indexed_biases, vocab), fixed_shared);
+  return plan;
+}
+
 constexpr launch_plan plan_launch(workload work, const kernel_limits& limits, const launch_options& options) {
   if (work.indexed_biases > 0 && !is_worth_an_index(work, limits)) work.indexed_biases = 0;
   launch_plan plan;
@@ -87,6 +105,7 @@ constexpr launch_plan plan_launch(workload work, const kernel_limits& limits, co
   plan.shape = {work.vocab, groups, ceil_div(groups, work.groups_at_once) * work.groups_at_once, work.planes};
 
   plan.shape.rows_at_once = limits.resident_teams[plan.team];
+  plan.shape.head_start_ns = head_start_ns(work, groups * group_tokens, plan.shape.rows_at_once);
   plan.shared_bytes = limits.fixed_shared + inbox_bytes(plan.team);
   if (work.has_mask_lists) {
     const int bytes = groups * static_cast<int>(sizeof(u32));

@@ -5,6 +5,7 @@
 #include <logitkit/detail/block/row_report.cuh>
 #include <logitkit/detail/block/row_setup.cuh>
 #include <logitkit/detail/drafts/drafter_row.cuh>
+#include <logitkit/detail/short/warp_part.cuh>
 #include <logitkit/detail/thread/philox.cuh>
 
 namespace logitkit::detail {
@@ -46,7 +47,8 @@ struct alignas(16) kernel_memory {
 template <kernel_kind Kind, class Policy, class T, class Functor>
 class row_context {
  public:
-  using part_t = row_part<Kind, Policy, T, Functor>;
+  using part_t = std::conditional_t<one_warp<Policy>, warp_part<Kind, Policy, T, Functor>,
+                                    row_part<Kind, Policy, T, Functor>>;
   using memory_t = kernel_memory<Kind, Policy>;
   using job_t = job_view<Kind>;
   static constexpr bool has_serving = job_t::has_serving;
@@ -80,19 +82,20 @@ class row_context {
     memory.block.initialise();
     if (planned() >= 0) {
       const bool has_processors = has_serving && planned() == 1;
-      memory.plans[has_processors ? 1 : 0] =
-          row_plan::of(job, asked, row(), part.vocab(), call_.shape, has_processors);
+      memory.plans[has_processors ? 1 : 0] = row_plan::of(
+          job, asked, row(), part.vocab(), part_t::holds_values ? part_shape{} : call_.shape, has_processors);
     }
     if constexpr (has(Kind, feature::draw)) {
-      if (job.draws() && part.team().warp() == 2 && lane_id() < draws_per_token)
+      if (job.draws() && part.team().is_warp(2) && lane_id() < draws_per_token)
         memory.block.bits[lane_id()] = random_bits(job->random, where, lane_id(), has_drafter(where));
     }
+    if (Kind == kernel_kind::draw && part.team().is_warp(3)) yield_head_start();
     if constexpr (has_serving) {
       if (thread_id() == 0) memory.found.drawn = -1;
       memory.setup.read(part, *job, where);
       if (has_drafter(where) && thread_id() == 0)
         drafter_row<T>(*job, where, part.vocab()).prefetch(where.draft);
-    } else if (job.scores() && thread_id() == 3 * warp_threads) {
+    } else if (job.scores() && is_thread(3 * warp_threads)) {
       read_scored(job->params.scale[row()]);
     }
   }
@@ -226,8 +229,8 @@ class row_context {
       if (!job->commits || token < 0) return;
       __syncthreads();
       const row_sequence& sequence = memory.setup.sequence;
-      if (part.team().warp() == 0) sequence.count(*job, token);
-      if (part.team().warp() == 1)
+      if (part.team().is_warp(0)) sequence.count(*job, token);
+      if (part.team().is_warp(1))
         sequence.append(job->params.sequences, token, [&] { return memory.found.recorded; });
     }
   }
@@ -264,10 +267,17 @@ class row_context {
   }
 
  private:
+  LOGITKIT_DEVICE static bool is_thread(int index) { return thread_id() == index % part_t::threads; }
+
   // Which plan this thread makes, or -1.
   LOGITKIT_DEVICE static int planned() {
-    if (has_serving && thread_id() == warp_threads + 1) return 1;
-    return thread_id() == warp_threads ? 0 : -1;
+    if (has_serving && is_thread(warp_threads + 1)) return 1;
+    return is_thread(warp_threads) ? 0 : -1;
+  }
+
+  LOGITKIT_DEVICE void yield_head_start() const {
+    const auto half = static_cast<u32>(call_.shape.rows_at_once) / 2;
+    if (call_.shape.head_start_ns != 0 && row() - half < half) __nanosleep(call_.shape.head_start_ns);
   }
 
   LOGITKIT_DEVICE void read_scored(float scale) {

@@ -5,6 +5,7 @@
 #include <logitkit/detail/block/first_pass.cuh>
 #include <logitkit/detail/bounded_route.cuh>
 #include <logitkit/detail/drafts/draft_judge.cuh>
+#include <logitkit/detail/short/warp_chooser.cuh>
 #include <logitkit/detail/thread/dependent_launch.cuh>
 
 namespace logitkit::detail {
@@ -13,6 +14,7 @@ namespace logitkit::detail {
 /// Softmax waits so much of its time that it gains more from twice the blocks, or more if it loads little.
 template <class Policy>
 __host__ __device__ constexpr int blocks_per_sm(kernel_kind kind) {
+  if (one_warp<Policy>) return Policy::items_per_thread <= 16 ? 32 : 16;
   const int softmax_threads = Policy::items_per_thread * Policy::loads_per_thread <= 16 ? 1280 : 1024;
   const int threads = kind == kernel_kind::softmax ? softmax_threads : 512;
   return threads > Policy::block_threads ? threads / Policy::block_threads : 1;
@@ -23,6 +25,7 @@ template <kernel_kind Kind, class Policy, class T, class Functor>
 class row_program : row_context<Kind, Policy, T, Functor> {
   using context_t = row_context<Kind, Policy, T, Functor>;
   using part_t = context_t::part_t;
+  using chooser_t = std::conditional_t<part_t::holds_values, warp_chooser<part_t>, token_chooser<part_t>>;
   using context_t::has_serving;
   static constexpr bool has_drafts = has(Kind, feature::drafts);
   // With more loads in flight it would spill.
@@ -37,7 +40,9 @@ class row_program : row_context<Kind, Policy, T, Functor> {
   using context_t::context_t;
 
   LOGITKIT_DEVICE void run(const row_address& where) {
-    if constexpr (has_serving) {
+    if constexpr (part_t::holds_values) {
+      hold_row(where);
+    } else if constexpr (has_serving) {
       masked_pass<part_t> pass = this->start_serving(where);
       if (bounded_route<context_t> route(*this); context_t::job_t::has_bounded_route && route.is_open()) {
         pass.find_bounds(plan(), memory.setup.steps);
@@ -64,6 +69,18 @@ class row_program : row_context<Kind, Policy, T, Functor> {
  private:
   [[nodiscard]] LOGITKIT_DEVICE bool needs_cutoff() const {
     return job.reports(stage::final) || (job.reports(stage::tempered) && plan().asked.is_greedy());
+  }
+
+  LOGITKIT_DEVICE void hold_row(const row_address& where) {
+    const request asked = this->ask(where);
+    const auto fetched = part.fetch();
+    this->do_chores(where, asked);
+    this->await_chores();
+    if constexpr (has_serving) this->read_entries();
+    if (!this->is_live()) return;
+    const u32 raw_key = part.hold(fetched, steps());
+    top_ = {steps() != nullptr ? part.row().top_key() : raw_key, 0, raw_key};
+    this->view_processed();
   }
 
   LOGITKIT_DEVICE void summarise(masked_pass<part_t>& pass) {
@@ -121,9 +138,10 @@ class row_program : row_context<Kind, Policy, T, Functor> {
   }
 
   LOGITKIT_DEVICE void total() {
-    const whole_totals whole = plan().totals_summaries
-                                   ? total_summaries(part, plan(), top_.raw_key, top_.key, counted_)
-                                   : whole_totals{};
+    whole_totals whole{};
+    if constexpr (!part_t::holds_values) {
+      if (plan().totals_summaries) whole = total_summaries(part, plan(), top_.raw_key, top_.key, counted_);
+    }
     if (thread_id() == 0) {
       memory.found.raw_top_key = top_.raw_key;
       memory.found.whole = whole;
@@ -152,8 +170,7 @@ class row_program : row_context<Kind, Policy, T, Functor> {
     if constexpr (has(Kind, feature::search)) {
       const bool draws = job.draws() && !this->has_drafter(this->address());
       if (draws || (needs_cutoff() && (asked.has_top_k() || asked.has_top_p()))) {
-        return token_chooser<part_t>(part, plan(), top_.key, {draws, needs_cutoff(), top_n_in_reach()})
-            .choose();
+        return chooser_t(part, plan(), top_.key, {draws, needs_cutoff(), top_n_in_reach()}).choose();
       }
     }
     return {.cutoff = plan().min_p_cutoff(top_.key)};
@@ -171,7 +188,7 @@ class row_program : row_context<Kind, Policy, T, Functor> {
     if (needs_cutoff() && !chosen_.is_shared) chosen_.cutoff = share_rank(part, chosen_.cutoff);
     if (!job.draws())
       chosen_.token = job.scores() && part.team().is_first_thread() ? this->scored_token() : -1;
-    if constexpr (has(Kind, feature::draw)) this->prefetch_successor();
+    if constexpr (has(Kind, feature::draw) && !part_t::holds_values) this->prefetch_successor();
     row_report<part_t> reporter(part, job, plan(), steps(), memory.found, this->address());
     if (!reporter.measure(top_.key, chosen_.cutoff, chosen_.listed)) return false;
     if constexpr (has_drafts) {

@@ -12,7 +12,6 @@ namespace logitkit::detail {
 template <class Part>
 class dense_writer {
   using slice_t = Part::slice_t;
-  using tile_t = Part::tile_t;
   using reader_t = Part::reader_t;
   // Otherwise only min-p and greedy rows are filtered, and they go the general way.
   static constexpr bool mostly_filters = has(Part::kind, feature::search);
@@ -69,7 +68,18 @@ class dense_writer {
     return dense_row(rows, row_).starts_at(part_.reader().loader().row());
   }
 
+  LOGITKIT_DEVICE void write_one(const output& out) const
+    requires Part::holds_values
+  {
+    slice_t values = part_.values();
+    values.drop_below(values.cut_at(out.floor));
+    values.transform([&](float x, int /*token*/) { return out.convert(x); });
+    if (out.row.aligned_from(0) == 0) return out.row.store(values, part_.vocab());
+    out.row.store_one_by_one(values, part_.vocab());
+  }
+
   LOGITKIT_DEVICE void write_one(const output& out) const {
+    using tile_t = Part::tile_t;
     const int end = part_.reader().end();
     // Slices follow the output's alignment, since misaligned loads are cheap and misaligned stores are not.
     const int start = out.row.aligned_from(part_.first_token(0));
@@ -101,8 +111,8 @@ class dense_writer {
     }
   }
 
-  template <class Convert>
-  LOGITKIT_DEVICE void write_simple(tile_t& tile, const reader_t& reader, int left, const output& out,
+  template <class Tile, class Convert>
+  LOGITKIT_DEVICE void write_simple(Tile& tile, const reader_t& reader, int left, const output& out,
                                     Convert convert) const {
     const auto write_as = [&]<dense_type Type>() {
       tile.for_each_simple(reader, left, [&](slice_t& values) {

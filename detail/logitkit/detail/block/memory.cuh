@@ -3,6 +3,7 @@
 
 #include <logitkit/detail/block/tally.cuh>
 #include <logitkit/detail/row_job.hpp>
+#include <logitkit/detail/thread/bias_index.cuh>
 #include <logitkit/detail/thread/bins.cuh>
 #include <logitkit/random.hpp>
 
@@ -100,9 +101,21 @@ struct search_memory : part_memory<Policy> {
   }
 };
 
+/// All that a block of one warp needs.
+struct warp_memory {
+  u64 bits[draws_per_token];
+  u32 mask_words[warp_threads];
+
+  LOGITKIT_DEVICE static void initialise() {}
+};
+
+template <class Policy>
+concept one_warp = Policy::block_threads == warp_threads;
+
 template <kernel_kind Kind, class Policy>
-using block_memory =
-    std::conditional_t<has(Kind, feature::search), search_memory<Policy>, part_memory<Policy>>;
+using block_memory = std::conditional_t<
+    one_warp<Policy>, warp_memory,
+    std::conditional_t<has(Kind, feature::search), search_memory<Policy>, part_memory<Policy>>>;
 
 /// The start of dynamic shared memory. From sm_90 that address is made of a slow special register, and
 /// passing it through a shuffle stops the compiler from making it again before every access.
@@ -110,6 +123,12 @@ LOGITKIT_DEVICE void* dynamic_shared() {
   extern __shared__ __align__(16) unsigned char logitkit_dynamic_shared[];
   return __builtin_assume_aligned(
       __cvta_shared_to_generic(from_lane(0, cluster::shared_address(logitkit_dynamic_shared))), 16);
+}
+
+/// Null if there is no room for so many.
+LOGITKIT_DEVICE bias_index* index_in(const part_shape& shape, int biases) {
+  if (biases > shape.indexed_biases) return nullptr;
+  return reinterpret_cast<bias_index*>(static_cast<char*>(dynamic_shared()) + shape.bias_index_at);
 }
 
 }  // namespace logitkit::detail

@@ -24,11 +24,14 @@ struct peak {
   }
 };
 
+using four_floats = cuda::std::array<float, 4>;
+
 /// Groups are numbered from the start of the part, tokens from the start of the row.
 template <kernel_kind Kind, class Policy, logit_type T, class Functor>
 class row_part {
  public:
   static constexpr kernel_kind kind = Kind;
+  static constexpr bool holds_values = false;  ///< As a `warp_part` does.
   static constexpr int threads = Policy::block_threads;
   static constexpr int items = Policy::items_per_thread;
   static constexpr int lanes_per_group = slice<items>::lanes_per_group;
@@ -101,11 +104,7 @@ class row_part {
     return {plan.by, summary_planes::sums * plane_length(), planes().moments * plane_length()};
   }
 
-  /// Null if there is no room for so many.
-  [[nodiscard]] LOGITKIT_DEVICE bias_index* index_for(int biases) const {
-    if (biases > shape_.indexed_biases) return nullptr;
-    return reinterpret_cast<bias_index*>(static_cast<char*>(dynamic_shared()) + shape_.bias_index_at);
-  }
+  [[nodiscard]] LOGITKIT_DEVICE bias_index* index_for(int biases) const { return index_in(shape_, biases); }
 
   /// Room for the part's bitmap of the masks that are lists, indexed by the row's groups.
   [[nodiscard]] LOGITKIT_DEVICE u32* mask_words(int row) const {
@@ -131,6 +130,12 @@ class row_part {
     return plane(summary_planes::sums)[group];
   }
 
+  /// The same from a multiple of four on. The first pass left -inf in the maxima past the last group.
+  [[nodiscard]] LOGITKIT_DEVICE four_floats four_maxima(int group) const { return four_at(maxima() + group); }
+  [[nodiscard]] LOGITKIT_DEVICE four_floats four_sums(int group) const {
+    return four_at(plane(summary_planes::sums) + group);
+  }
+
   LOGITKIT_DEVICE void set_peaks(float raw, peak processed) {
     raw_peak_ = raw;
     peak_ = processed;
@@ -138,12 +143,12 @@ class row_part {
 
   LOGITKIT_DEVICE void set_peak(peak processed) { peak_ = processed; }
 
-  /// The largest of this thread's share of a plane of maxima. Its slice is the start of a group.
-  [[nodiscard]] LOGITKIT_DEVICE peak peak_of_maxima(int index) const {
-    peak highest;
+  /// The largest of this thread's share of a plane of maxima.
+  [[nodiscard]] LOGITKIT_DEVICE float largest_in_plane(int index) const {
+    float highest = -ieee::infinity;
 #pragma unroll 4
     for (int group = thread_id(); group < groups(); group += threads)
-      highest.meet<false>(plane(index)[group], first_token(group));
+      highest = ieee::max(highest, plane(index)[group]);
     return highest;
   }
 
@@ -232,16 +237,19 @@ class row_part {
     return plane(views_raw_ ? shape_.planes.raw_maxima : 0);
   }
 
-  // Four at a time. The first pass left -inf in the maxima between the last group and a multiple of four.
+  LOGITKIT_DEVICE static four_floats four_at(const float* first) {
+    return cuda::std::bit_cast<four_floats>(*reinterpret_cast<const float4*>(first));
+  }
+
   template <class IsHot>
   LOGITKIT_DEVICE int list_hot_groups(IsHot is_hot) {
     int& count = memory_.count.hot[revisits_ % 2];
     if (thread_id() == 0) memory_.count.hot[1 - (revisits_ % 2)] = 0;
 #pragma unroll 1
     for (int first = 4 * thread_id(); first < groups(); first += 4 * threads) {
-      const float4 four = *reinterpret_cast<const float4*>(maxima() + first);
-      const bool hot[] = {is_hot(first, four.x), is_hot(first + 1, four.y), is_hot(first + 2, four.z),
-                          is_hot(first + 3, four.w)};
+      const four_floats four = four_maxima(first);
+      const bool hot[] = {is_hot(first, four[0]), is_hot(first + 1, four[1]), is_hot(first + 2, four[2]),
+                          is_hot(first + 3, four[3])};
       int found = 0;
 #pragma unroll
       for (const bool each : hot) found += each ? 1 : 0;

@@ -152,7 +152,7 @@ class row_report {
     }
     if (job_.writes_rank()) {
       u64 larger = found_.whole.larger;
-      if (!job_t::is_shard && !plan_.channel(which).counts_larger) {
+      if (Part::holds_values || (!job_t::is_shard && !plan_.channel(which).counts_larger)) {
         const rank_t own = token >= 0 ? rank_of(key_of(values.in(which)), token) : 0;
         larger = count_larger(which, share_rank(part_, own));
       }
@@ -166,13 +166,17 @@ class row_report {
 
   LOGITKIT_DEVICE void write_top(row_scale scale, rank_t floor, linear_map logprob, top_list listed) const {
     const int n = job_->stats.top.n;
-    if (!job_t::is_shard && listed.count < 0) listed = list_top(part_, scale, floor, n);
-    if (!part_.team().is_leader()) return;
-    write_in_order(part_, scale, listed, n, [&](int index, rank_t rank) {
+    const auto write_one = [&](int index, rank_t rank) {
       const float value = value_of(key_of_rank(rank));
       const float written = job_->top_holds_logits ? value : logprob(value);
       put_top(index, rank < floor ? -1 : token_of_rank(rank), rank < floor ? -ieee::infinity : written);
-    });
+    };
+    if constexpr (Part::holds_values) {
+      part_.row().write_in_order(n, write_one);
+    } else {
+      if (!job_t::is_shard && listed.count < 0) listed = list_top(part_, scale, floor, n);
+      if (part_.team().is_leader()) write_in_order(part_, scale, listed, n, write_one);
+    }
   }
 
   Part& part_;

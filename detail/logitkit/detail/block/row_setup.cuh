@@ -31,7 +31,7 @@ class row_setup {
   template <class Part>
   LOGITKIT_DEVICE void read(Part& part, const row_job& job, const row_address& address) {
     const auto run = [&](int index, int warp, auto chore) {
-      if (part.team().warp() != warp % Part::team_t::warps) return;
+      if (!part.team().is_warp(warp)) return;
       const u32 found = chore();
       if (lane_id() == 0) findings_[index] = static_cast<std::uint8_t>(found);
     };
@@ -54,22 +54,16 @@ class row_setup {
   /// a barrier must follow. Warp 0 is left free.
   template <class Part>
   LOGITKIT_DEVICE void read_entries(Part& part, const sampling_params& params) {
-    if (part.team().warp() != 1 && part.team().warp() != 2) return;
-    const auto prefetch_logit = [&](int token) {
-      if (part.holds(token)) prefetch_line(part.reader().loader().row() + token);
-    };
-    const bool is_valid = part.team().warp() == 1
-                              ? steps.sparse.is_long() ||
-                                    steps.sparse.prepare_short(steps.touched, part.vocab(), prefetch_logit)
-                              : sequence.has_valid_ids(part.vocab());
-    if (Part::job_t::has_drafts && part.team().warp() == 1 && steps.has_penalties) {
-      const token_list pending = steps.pending.tokens;
-#pragma unroll 1
-      for (int i = lane_id(); i < pending.length; i += warp_threads) steps.touched.mark(pending.at(i));
+    if (part.team().is_warp(1)) {
+      const bool is_valid = mark_touched(part);
+      if (lane_id() == 0) entries_are_valid_[0] = is_valid;
     }
-    if (lane_id() != 0) return;
-    entries_are_valid_[part.team().warp() - 1] = is_valid;
-    if (params.sequences.counts != nullptr) steps.penalty.counts.prefetch_for_update();
+    if (part.team().is_warp(2)) {
+      const bool is_valid = sequence.has_valid_ids(part.vocab());
+      if (lane_id() != 0) return;
+      entries_are_valid_[1] = is_valid;
+      if (params.sequences.counts != nullptr) steps.penalty.counts.prefetch_for_update();
+    }
   }
 
   [[nodiscard]] LOGITKIT_DEVICE u32 findings_of_entries() const {
@@ -90,6 +84,22 @@ class row_setup {
   }
 
  private:
+  // For a whole warp. Returns whether the ids of a short bias are in range.
+  template <class Part>
+  LOGITKIT_DEVICE bool mark_touched(const Part& part) {
+    const auto prefetch_logit = [&](int token) {
+      if (part.holds(token)) prefetch_line(part.reader().loader().row() + token);
+    };
+    const bool is_valid =
+        steps.sparse.is_long() || steps.sparse.prepare_short(steps.touched, part.vocab(), prefetch_logit);
+    if (Part::job_t::has_drafts && steps.has_penalties) {
+      const token_list pending = steps.pending.tokens;
+#pragma unroll 1
+      for (int i = lane_id(); i < pending.length; i += warp_threads) steps.touched.mark(pending.at(i));
+    }
+    return is_valid;
+  }
+
   template <int Threads>
   LOGITKIT_DEVICE_CALL static bool read_together(row_setup* self, part_bitmap into, token_history history,
                                                  bias_index* index) {

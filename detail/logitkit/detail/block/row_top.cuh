@@ -59,6 +59,13 @@ struct row_top {
     return lane_id() == 0 ? first + max(0, offset) : -1;
   }
 
+  template <class Part>
+    requires Part::holds_values
+  [[nodiscard]] LOGITKIT_DEVICE int token(Part& part) const {
+    const int first = part.row().first_with(key);
+    return lane_id() == 0 ? first : -1;
+  }
+
  private:
   template <int Storage = 0, class Part, class Combine>
   LOGITKIT_DEVICE static u32 reduce(Part& part, u32 value, Combine combine) {

@@ -30,6 +30,13 @@ struct key_extent {
 template <std::size_t Count>
 using words = cuda::std::array<u64, Count>;
 
+template <std::size_t Count, class OverWarp>
+LOGITKIT_DEVICE words<Count> each_over_warp(words<Count> own, OverWarp over_warp) {
+#pragma unroll
+  for (u32 i = 0; i < Count; ++i) own[i] = over_warp(own[i]);
+  return own;
+}
+
 struct team_memory {
   u64 barriers[3];  ///< One for each inbox buffer, and one for deliveries.
   alignas(16) unsigned char mailbox[32];
@@ -64,6 +71,9 @@ class team {
   LOGITKIT_DEVICE static bool is_first_thread() { return is_leader() && thread_id() == 0; }
 
   [[nodiscard]] LOGITKIT_DEVICE int warp() const { return warp_; }
+
+  /// For chores, which wrap around in a block with fewer warps.
+  [[nodiscard]] LOGITKIT_DEVICE bool is_warp(int index) const { return warp_ == index % warps; }
 
   /// Runs `compute` on the first warp and gives every thread its lane 0's result. A barrier must come first.
   template <class Compute>
@@ -151,15 +161,10 @@ class team {
   /// For every thread: each word combined over all threads. `over_warp` combines a warp's, and ignores 0.
   template <std::size_t Count, class OverWarp>
   LOGITKIT_DEVICE words<Count> reduce(words<Count> own, OverWarp over_warp, scope over = scope::team) {
-    const auto combine = [&](words<Count> each) {
-#pragma unroll
-      for (u32 i = 0; i < Count; ++i) each[i] = over_warp(each[i]);
-      return each;
-    };
-    publish(combine(own));
+    publish(each_over_warp(own, over_warp));
     return from_first_warp([&] {
-      own = combine(published<Count>());
-      return over == scope::block || size() == 1 ? own : combine(gather(own));
+      own = each_over_warp(published<Count>(), over_warp);
+      return over == scope::block || size() == 1 ? own : each_over_warp(gather(own), over_warp);
     });
   }
 
@@ -179,6 +184,18 @@ class team {
     cluster::send(0, address, word, &memory_.barriers[2]);
   }
 
+  /// A whole warp stores words at every block's copy of an address. Each one's first warp must await them.
+  template <std::size_t Count>
+  LOGITKIT_DEVICE void announce(u64* address, words<Count> own) const {
+    if (lane_id() >= size()) return;
+#pragma unroll
+    for (u32 i = 0; i < Count; ++i) {
+      if (size() == 1) address[i] = own[i];
+      if (size() > 1) cluster::send(lane_id(), address + i, own[i], &memory_.barriers[2]);
+    }
+  }
+
+  /// An exchange must come between two deliveries.
   LOGITKIT_DEVICE void await_delivery(int words) {
     if (size() > 1) cluster::receive(&memory_.barriers[2], deliveries_++ % 2, words);
   }

@@ -20,6 +20,18 @@ struct choice {
   top_list listed{};
 };
 
+/// The filters in their order, on a list that can find a cutoff by itself. `floor` includes the plan's first
+/// cutoff, and `nucleus_goal` gives top-p's quota.
+template <class List, class NucleusGoal>
+LOGITKIT_DEVICE rank_t filter_list(const List& list, const row_plan& plan, u32 top_key, rank_t floor,
+                                   NucleusGoal nucleus_goal) {
+  const request& asked = plan.asked;
+  if (asked.has_top_k())
+    floor = asked.cutoff_at(list.cutoff(floor, measure::count, quota::exactly(asked.top_k)));
+  if (asked.has_top_p()) floor = asked.cutoff_at(list.cutoff(floor, measure::mass, nucleus_goal()));
+  return max(floor, plan.min_p_cutoff(top_key));
+}
+
 /// Every filter keeps a prefix of the ranking, so all that they hand on to each other is a cutoff.
 template <class Part>
 class token_chooser {
@@ -31,7 +43,7 @@ class token_chooser {
   [[nodiscard]] LOGITKIT_DEVICE choice choose() {
     if (!asked_.has_filter()) return {draw(built(summand::whole_groups, keep_all), 0)};
 
-    window inside = scale_.down_to(asked_.min_p_last ? keep_all : min_p_cutoff());
+    window inside = scale_.down_to(plan_.first_cutoff(scale_.top_key));
     const bool measures = asked_.has_top_p() && (!asked_.has_top_k() || asked_.top_p_unfiltered);
     const u64 total = measures ? measure_nucleus(inside.floor) : 0;
     search_start start;
@@ -56,9 +68,7 @@ class token_chooser {
     choice chosen{.cutoff = 0, .is_shared = false, .listed = {wanted_.top_n > 0 ? count : -1, is_short}};
     if (!Part::team_t::is_leader()) return chosen;
     const auto finish = [&](const auto& list) {
-      rank_t cutoff = asked_.cutoff_at(list.cutoff(floor, measure::count, quota::exactly(asked_.top_k)));
-      if (asked_.has_top_p()) cutoff = asked_.cutoff_at(list.cutoff(cutoff, measure::mass, nucleus_goal()));
-      chosen.cutoff = max(cutoff, min_p_cutoff());
+      chosen.cutoff = filter_list(list, plan_, scale_.top_key, floor, [&] { return nucleus_goal(); });
       if (wanted_.token) chosen.token = list.draw(chosen.cutoff, part_.memory().bits[0]);
     };
     if (is_short) {
@@ -82,9 +92,7 @@ class token_chooser {
     return nucleus_mass_ != 0 ? quota::exactly(nucleus_mass_) : quota::nucleus(asked_.top_p);
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE bool has_proposals() const {
-    return wanted_.token && asked_.has_top_p() && !asked_.has_top_k();
-  }
+  [[nodiscard]] LOGITKIT_DEVICE bool has_proposals() const { return wanted_.token && asked_.has_proposals(); }
 
   LOGITKIT_DEVICE static int from_leader(int token) { return Part::team_t::is_first_thread() ? token : -1; }
 

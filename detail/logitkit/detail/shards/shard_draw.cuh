@@ -57,7 +57,7 @@ class shard_draw {
   [[nodiscard]] LOGITKIT_DEVICE u64 draw() const {
     const rank_share kept = kept_mass();
     state_.update([&] { state_.cutoff = max(state_.cutoff, min_p_cutoff_); });
-    const bool proposes = asked_.has_top_p() && !asked_.has_top_k();
+    const bool proposes = asked_.has_proposals();
     const bool proposes_from_whole = !asked_.has_min_p_first();
     source from{proposes_from_whole, min_p_cutoff_,
                 state_.mass_of(proposes_from_whole ? measured_set::whole : measured_set::before_top_p), 0,

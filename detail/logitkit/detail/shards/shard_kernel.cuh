@@ -229,7 +229,7 @@ class shard_phase : row_context<kernel_kind::shard, default_policy<T>, T, Functo
   }
 
   LOGITKIT_DEVICE void choose_from_candidates() {
-    const rank_t floor = asked().min_p_last ? keep_all : plan().min_p_cutoff(state_.top_key);
+    const rank_t floor = plan().first_cutoff(state_.top_key);
     const int count = merge_lists(part, mail_, floor, asked().top_k);
     const choice chosen =
         token_chooser<part_t>(part, plan(), state_.top_key, {true, true, 0}).finish_on_list(count, floor);
@@ -285,7 +285,7 @@ class shard_phase : row_context<kernel_kind::shard, default_policy<T>, T, Functo
       state_.update([&] { memory.found.whole.larger = larger; });
     }
     if (thread_id() < reported_words) mail_.own(mail_.sent.report)[thread_id()] = reported()[thread_id()];
-    if (job.top_n() > 0) part.set_peaks(part.peak_of_maxima(plan().raw_maxima).value, part.peak_of_maxima(0));
+    if (job.top_n() > 0) part.set_peaks(part.largest_in_plane(plan().raw_maxima), {part.largest_in_plane(0)});
     scale = own.scale_of(which);
     floor = own.floor_of(which);
   }

@@ -1,8 +1,9 @@
-// A row so short that one warp holds it: its cutoffs, totals and draws, with no shared memory or barrier.
+// The ranking of a row that one warp holds, found with no shared memory or barrier.
 #pragma once
 
-#include <logitkit/detail/block/row_cdf.cuh>
-#include <logitkit/detail/block/row_totals.cuh>
+#include <logitkit/detail/thread/slice.cuh>
+
+#include <cuda/std/bit>
 
 namespace logitkit::detail {
 
@@ -18,28 +19,29 @@ class warp_row {
     return __reduce_max_sync(all_lanes, key_of(values_.max()));
   }
 
-  /// With -inf in place of the tokens below a floor.
-  [[nodiscard]] LOGITKIT_DEVICE slice_t from(rank_t floor) const {
-    slice_t kept = values_;
-    kept.drop_below(kept.cut_at(floor));
-    return kept;
+  /// The first token with a key that the row holds.
+  [[nodiscard]] LOGITKIT_DEVICE int first_with(u32 key) const {
+    const u32 own = ties_with(key);
+    return __reduce_min_sync(all_lanes, own != 0 ? values_.first + first_bit(own) : INT32_MAX);
   }
 
-  [[nodiscard]] LOGITKIT_DEVICE u32 count_from(rank_t floor) const {
-    return warp_sum(static_cast<u32>(from(floor).count_from(-ieee::largest)));
-  }
-
-  [[nodiscard]] LOGITKIT_DEVICE row_totals totals(row_scale scale, rank_t floor, bool with_moment) const {
-    const row_totals own = totals_of_group(from(floor), scale, with_moment);
-    return {warp_sum(own.mass), with_moment ? warp_sum(own.moment) : 0};
-  }
-
-  /// The rank of the nth token, from 1, with a key.
-  [[nodiscard]] LOGITKIT_DEVICE rank_t tie(u32 key, u64 nth) const {
-    u32 ties = values_.within(value_of(key), value_of(key));
-    const crossing lane = warp_crossing(static_cast<u32>(__popc(ties)), nth);
-    for (u32 earlier = 1; earlier < lane.rest && earlier < Items; ++earlier) ties &= ties - 1;
-    return rank_of(key, from_lane(lane.index, values_.first + first_bit(ties)));
+  /// Calls `write(index, rank)` in one lane for each index below n, with rank 0 past the last token.
+  template <class Write>
+  LOGITKIT_DEVICE void write_in_order(int n, Write write) const {
+    warp_row left = *this;
+#pragma unroll 1
+    for (int first = 0; first < n; first += warp_threads) {
+      rank_t own = 0;
+#pragma unroll 1
+      for (int lane = 0; lane < min(warp_threads, n - first); ++lane) {
+        const u32 key = left.top_key();
+        if (key < lowest_finite_key) break;
+        const int token = left.first_with(key);
+        left.values_.transform([&](float x, int each) { return each == token ? -ieee::infinity : x; });
+        if (lane == lane_id()) own = rank_of(key, token);
+      }
+      if (first + lane_id() < n) write(first + lane_id(), own);
+    }
   }
 
   /// The rank at which the tokens from `floor` up reach a quota, or `floor` if they fall short. Its key is
@@ -47,7 +49,8 @@ class warp_row {
   template <class AmountOf>
   [[nodiscard]] LOGITKIT_DEVICE rank_t cutoff(rank_t floor, quota goal, AmountOf amount_of) const {
     using amount_t = decltype(amount_of(0.0F));
-    const slice_t kept = from(floor);
+    slice_t kept = values_;
+    kept.drop_below(kept.cut_at(floor));
     u32 keys[Items];
     amount_t amounts[Items];
     u32 used_bits = 0;
@@ -68,12 +71,12 @@ class warp_row {
     if (target > total) return floor;
 
     u32 key = 0;
-    u64 ahead = 0;
+    amount_t ahead = 0;
 #pragma unroll 1
     for (u32 left = __reduce_or_sync(all_lanes, used_bits); left != 0;) {
       const u32 bit = cuda::std::bit_floor(left);
       left ^= bit;
-      const u64 amount = amount_from(key | bit);
+      const amount_t amount = amount_from(key | bit);
       key |= amount >= target ? bit : 0;
       ahead = amount >= target ? ahead : amount;
     }
@@ -81,25 +84,19 @@ class warp_row {
     return tie(key, ((target - ahead - 1) / amount_of(value_of(key))) + 1);
   }
 
-  /// The summands of a `row_cdf`: each group's, in its first lane.
-  [[nodiscard]] LOGITKIT_DEVICE u64 group_amounts(row_scale scale, summand kind, rank_t floor) const {
-    if (kind == summand::whole_groups) return totals_of_group(values_, scale, false).mass;
-    slice_t own = values_;
-    const float low = own.cut_at(floor);
-    const u64 mass = slice_t::across_group(own.mass_from(low, scale.weights()), cuda::std::plus<>{});
-    return slice_t::starts_group() ? mass : 0;
-  }
-
-  /// Inverse-CDF sampling from those. `value_at` reads a token again.
-  template <class ValueAt>
-  LOGITKIT_DEVICE static rank_t draw(u64 amounts, row_scale scale, rank_t floor, u64 bits, ValueAt value_at) {
-    const crossing group = warp_crossing(amounts, quota::drawn(bits).of(warp_sum(amounts)));
-    const int first = max(group.index, 0) * Items;
-    const float value = value_at(first + lane_id());
-    return locate_in_group(first, value, scale.weights().mass(value), floor, group.rest).rank;
-  }
-
  private:
+  [[nodiscard]] LOGITKIT_DEVICE u32 ties_with(u32 key) const {
+    return values_.within(value_of(key), value_of(key));
+  }
+
+  // The rank of the nth token, from 1, with a key.
+  [[nodiscard]] LOGITKIT_DEVICE rank_t tie(u32 key, u64 nth) const {
+    u32 ties = ties_with(key);
+    const crossing lane = warp_crossing(static_cast<u32>(__popc(ties)), nth);
+    for (u32 earlier = 1; earlier < lane.rest && earlier < Items; ++earlier) ties &= ties - 1;
+    return rank_of(key, from_lane(lane.index, values_.first + first_bit(ties)));
+  }
+
   slice_t values_;
 };
 

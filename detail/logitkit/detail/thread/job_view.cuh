@@ -39,7 +39,7 @@ class job_view {
   }
   [[nodiscard]] LOGITKIT_DEVICE bool exports_kept_set() const { return has_rest && job_.exports_kept_set(); }
   [[nodiscard]] LOGITKIT_DEVICE bool writes_values() const {
-    return has(Kind, feature::dense) && (!has_rest || job_.values.data != nullptr);
+    return has(Kind, feature::dense) && (!has_stats || job_.values.data != nullptr);
   }
   [[nodiscard]] LOGITKIT_DEVICE bool writes_logits() const { return has_rest && job_.logits.data != nullptr; }
   [[nodiscard]] LOGITKIT_DEVICE bool writes_rank() const {

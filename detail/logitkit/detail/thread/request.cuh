@@ -15,6 +15,9 @@ struct request : row_params {
 
   [[nodiscard]] LOGITKIT_DEVICE bool has_filter() const { return has_top_k() || has_top_p() || has_min_p(); }
 
+  /// Whether a draw starts with proposals from more than the filters keep.
+  [[nodiscard]] LOGITKIT_DEVICE bool has_proposals() const { return has_top_p() && !has_top_k(); }
+
   LOGITKIT_DEVICE void drop_filters() {
     top_k = 0;
     top_p = 1;

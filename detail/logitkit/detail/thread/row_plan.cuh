@@ -59,6 +59,11 @@ struct row_plan {
     return asked.has_min_p() ? cutoff_at_depth(top_key, min_p_depth) : keep_all;
   }
 
+  /// What top-k and top-p start from.
+  [[nodiscard]] LOGITKIT_DEVICE rank_t first_cutoff(u32 top_key) const {
+    return asked.min_p_last ? keep_all : min_p_cutoff(top_key);
+  }
+
   /// A stage is the tokens of its ranking from this up. `cutoff` is the filters', or a greedy row's token.
   [[nodiscard]] LOGITKIT_DEVICE rank_t floor_of(stage which, rank_t cutoff) const {
     return which == stage::final || (which == stage::tempered && asked.is_greedy()) ? cutoff : keep_all;
