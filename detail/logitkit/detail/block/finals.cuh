@@ -73,6 +73,10 @@ class sorted_list {
       memory.mass_through[index] = (mine.ahead + mine.own.amount) % one;
     }
     __syncthreads();
+    if (thread_id() < count) {
+      own_rank_ = memory.finalists[thread_id()].place;
+      own_through_ = memory.mass_through[thread_id()];
+    }
   }
 
   /// The rank at which the tokens from `floor` up reach a quota, or `floor` if they fall short.
@@ -81,7 +85,7 @@ class sorted_list {
     int index = static_cast<int>(goal.amount) - 1;
     if (by == measure::mass) {
       const u64 target = goal.of(memory.mass_through[count_from(floor) - 1]);
-      index = __syncthreads_count(thread_id() < count_ && memory.mass_through[thread_id()] < target);
+      index = __syncthreads_count(static_cast<int>(own_through_ < target));
     }
     return index < count_ ? max(floor, memory.finalists[index].place) : floor;
   }
@@ -97,12 +101,14 @@ class sorted_list {
 
  private:
   [[nodiscard]] LOGITKIT_DEVICE int count_from(rank_t floor) const {
-    return max(
-        1, __syncthreads_count(thread_id() < count_ && part_.memory().finalists[thread_id()].place >= floor));
+    return max(1, __syncthreads_count(static_cast<int>(own_rank_ >= floor)));
   }
 
   Part& part_;
   int count_;
+  // Of the finalist with this thread's number, if there is one.
+  rank_t own_rank_ = 0;
+  u64 own_through_ = UINT64_MAX;
 };
 
 }  // namespace logitkit::detail

@@ -31,21 +31,13 @@ class proposals {
 #pragma unroll 1
     for (int i = part_.team().warp(); i < top_p_proposals; i += Part::team_t::warps) {
       const located_token token = cdf.locate(quota::drawn(part_.memory().bits[i]).of(cdf.total()));
-      if (lane_id() == 0) drawn[i] = token;
-    }
-    __syncthreads();
-    if (part_.team().size() == 1) return;
-    if (part_.team().warp() == 0) {
-      // Only the block that holds a proposal has anything but 0 for it.
-      located_token& token = drawn[lane_id() % top_p_proposals];
-      const u64 word = part_.team().sum(lane_id() < top_p_proposals ? token.rank : token.ties_before);
-      __syncwarp();
-      if (lane_id() < top_p_proposals) {
-        token.rank = word;
-      } else if (lane_id() < 2 * top_p_proposals) {
-        token.ties_before = static_cast<int>(word);
+      // One block holds it, or none if the logits changed under the kernel.
+      if (token.rank != 0 || (cdf.total() == 0 && Part::team_t::is_leader())) {
+        part_.team().announce(reinterpret_cast<u64*>(drawn + i),
+                              words<2>{token.rank, static_cast<u64>(token.ties_before)});
       }
     }
+    if (part_.team().warp() == 0) part_.team().await_delivery(2 * top_p_proposals);
     __syncthreads();
   }
 

@@ -144,21 +144,31 @@ class row_cdf {
     const int length = 1 << segment_shift(part_);
     const int first = thread_id() * length;
     if (length == 1) return summarised_mass(first, part_.groups());
+    if (length == 2)
+      return summarised_mass(first, part_.groups()) + summarised_mass(first + 1, part_.groups());
     // Threads start at different places of their segments to avoid bank conflicts.
-    const int twist = static_cast<int>(static_cast<u32>(first) / warp_threads) & (length - 1);
+    const int twist = static_cast<int>(static_cast<u32>(first) / warp_threads * 4) & (length - 1);
+    const weigher weights = scale_.weights();
     u64 sum = 0;
 #pragma unroll 2
-    for (int i = 0; i < length; i += 2) {
-      sum += summarised_mass(first + (i ^ twist), part_.groups()) +
-             summarised_mass(first + ((i + 1) ^ twist), part_.groups());
+    for (int i = 0; i < length; i += 4) {
+      const int group = first + (i ^ twist);
+      const int stored = group < part_.groups() ? group : 0;
+      const auto maxima = part_.four_maxima(stored);
+      const auto sums = part_.four_sums(stored);
+      u64 of_four = 0;
+#pragma unroll
+      for (int j = 0; j < 4; ++j) of_four += weights.group_mass(maxima[j], sums[j]);
+      sum += group < part_.groups() ? of_four : 0;
     }
     return sum;
   }
 
   LOGITKIT_DEVICE void scan(u64 own) {
-    typename Part::memory_t::scan(part_.memory().scan_storage).InclusiveSum(own, own);
+    u64 of_part = 0;
+    typename Part::memory_t::scan(part_.memory().scan_storage).InclusiveSum(own, own, of_part);
     part_.used_tally().set(thread_id(), own);
-    parts_ = part_.team().from_first_warp([&] { return part_.team().total(through(Part::threads - 1)); });
+    parts_ = part_.team().on_first_warp([&] { return part_.team().total(of_part); });
   }
 
   [[nodiscard]] LOGITKIT_DEVICE crossing find_segment(u64 target) const {

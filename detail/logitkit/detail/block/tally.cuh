@@ -70,6 +70,25 @@ class alignas(uint4) tally {
     return by == measure::count ? find<u32>(team, over, goal) : find<u64>(team, over, goal);
   }
 
+  /// The same over the team in one exchange, for counts in the first 128 bins that add up to under 2^16.
+  template <class Team>
+  LOGITKIT_DEVICE crossing find_packed(Team& team, u32 goal) const {
+    const uint4 own = reinterpret_cast<const uint4*>(low_)[lane_id()];
+    const u64 counts = team.sum(u64{own.w << 16U | own.z} << 32U | (own.y << 16U | own.x));
+    const u64 running = counts * 0x0001'0001'0001'0001U;
+    const crossing lane = warp_crossing(static_cast<u32>(running >> 48U), goal);
+    const u64 through = from_lane(lane.index, running);
+    const auto field = [](u64 word, u32 index) {
+      return static_cast<u32>(word >> (16 * index)) & UINT16_MAX;
+    };
+    const auto rest = static_cast<u32>(lane.rest);
+    u32 bin = 0;
+#pragma unroll
+    for (u32 i = 0; i < 3; ++i) bin += field(through, i) < rest ? 1 : 0;
+    const u32 before = field(through << 16U, bin);
+    return {(4 * lane.index) + static_cast<int>(bin), rest - before, field(through, bin) - before};
+  }
+
  private:
   static constexpr int run = Bins / warp_threads;
 

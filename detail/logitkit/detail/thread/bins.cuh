@@ -10,7 +10,7 @@ namespace logitkit::detail {
 
 /// Bins by the float bits of the distance below an origin. An origin just above the window makes them widen
 /// with depth, and one far above makes them even. Bins of keys would spend most of themselves around 0.
-template <int Count>
+template <int Count, int FirstLead = 8>
 class value_bins {
  public:
   static constexpr int count = Count;
@@ -22,7 +22,8 @@ class value_bins {
     constexpr u32 four_doublings = 4U << 23U;
     const float top = value_of(inside.ceiling);
     const float bottom = value_of(inside.floor_key());
-    const float lead = ieee::min(ieee::subtract_toward_zero(top, bottom), first_round ? 8.0F : 0x1p100F);
+    const float lead =
+        ieee::min(ieee::subtract_toward_zero(top, bottom), first_round ? float{FirstLead} : 0x1p100F);
     origin_ = ieee::min(ieee::add_up(top, lead), ieee::largest);
     nearest_ = distance_bits(top);
     const u32 span = min(distance_bits(bottom) - nearest_, first_round ? four_doublings - 1 : UINT32_MAX);
@@ -56,6 +57,8 @@ class value_bins {
 };
 
 using row_bins = value_bins<1024>;
+/// In a first round, 1/16 wide down to 2 below the top, and wider down to 30.
+using peak_bins = value_bins<128, 2>;
 using list_bins = value_bins<256>;
 
 }  // namespace logitkit::detail

@@ -50,6 +50,7 @@ struct window {
 
   [[nodiscard]] LOGITKIT_DEVICE u32 floor_key() const { return key_of_rank(floor); }
   [[nodiscard]] LOGITKIT_DEVICE bool all_tied() const { return floor_key() == ceiling; }
+  [[nodiscard]] LOGITKIT_DEVICE bool has_key(u32 key) const { return key >= floor_key() && key <= ceiling; }
 
   /// The part of this window with keys in [low, high].
   [[nodiscard]] LOGITKIT_DEVICE window clamped(u32 low, u32 high) const {
