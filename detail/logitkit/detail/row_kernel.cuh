@@ -10,11 +10,18 @@
 
 namespace logitkit::detail {
 
+/// ptxas refuses a bound above what a multiprocessor holds, which on some architectures is only 16.
+#if defined(__CUDA_ARCH__) && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000)
+inline constexpr int most_blocks_per_sm = 32;
+#else
+inline constexpr int most_blocks_per_sm = 16;
+#endif
+
 /// Most kernels need 128 registers a thread: with fewer they spill, and spills miss the cache under load.
 /// Softmax waits so much of its time that it gains more from twice the blocks, or more if it loads little.
 template <class Policy>
 __host__ __device__ constexpr int blocks_per_sm(kernel_kind kind) {
-  if (one_warp<Policy>) return Policy::items_per_thread <= 16 ? 32 : 16;
+  if (one_warp<Policy>) return Policy::items_per_thread <= 16 ? most_blocks_per_sm : 16;
   const int softmax_threads = Policy::items_per_thread * Policy::loads_per_thread <= 16 ? 1280 : 1024;
   const int threads = kind == kernel_kind::softmax ? softmax_threads : 512;
   return threads > Policy::block_threads ? threads / Policy::block_threads : 1;
