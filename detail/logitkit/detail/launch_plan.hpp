@@ -79,11 +79,11 @@ constexpr bool is_worth_an_index(workload work, const kernel_limits& limits) {
 }
 
 /// Blocks that start together would also filter together, and leave memory idle meanwhile. Half of them start
-/// later by about half of a first pass, if enough rows follow to make up for the wait.
+/// later by about half of a first pass, if enough rows follow to make up for the wait. Only `draw` heeds it.
 constexpr int head_start_ns(const workload& work, int part_tokens, int rows_at_once) {
   constexpr int bytes_per_ns = 32;
   constexpr int longest = 8000;
-  if (work.writes_rows || rows_at_once == 0 || work.rows < 3 * std::int64_t{rows_at_once}) return 0;
+  if (rows_at_once == 0 || work.rows < 3 * std::int64_t{rows_at_once}) return 0;
   return std::min(part_tokens * work.item_bytes / bytes_per_ns, longest);
 }
 

@@ -40,7 +40,7 @@ class warp_chooser {
     slice_t own = part_.values();
     if (kind == summand::whole_groups) return totals_of_group(own, scale_, false).mass;
     const float low = own.cut_at(floor);
-    const u64 mass = slice_t::across_group(own.mass_from(low, scale_.weights()), cuda::std::plus<>{});
+    const u64 mass = row_cdf<Part>::group_mass_from(own, low, scale_.weights());
     return slice_t::starts_group() ? mass : 0;
   }
 

@@ -8,10 +8,7 @@ namespace logitkit::detail {
 
 /// What a `team` is to a block of one warp.
 struct lone_warp {
-  static constexpr int warps = 1;
-
   LOGITKIT_DEVICE static int rank() { return 0; }
-  LOGITKIT_DEVICE static int warp() { return 0; }
   LOGITKIT_DEVICE static bool is_warp(int /*index*/) { return true; }
   LOGITKIT_DEVICE static bool is_leader() { return true; }
   LOGITKIT_DEVICE static bool is_first_thread() { return thread_id() == 0; }
